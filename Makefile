@@ -7,7 +7,7 @@ export CGO_ENABLED := 0
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Version=$(VERSION)
 
-.PHONY: build demo test test-servers test-containers test-spire test-all lint clean
+.PHONY: build bench demo test test-servers test-containers test-spire test-all lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -54,6 +54,11 @@ test-spire: build .tools/spire/spire-server
 	SPIRE=$(CURDIR)/.tools/spire WARDYN_TEST_BIN=$(CURDIR)/bin scripts/with-postgres go test -tags spire -count=1 -v -run '^TestSPIRE$$' ./test/e2e
 
 test-all: test test-servers
+
+# BENCH is a regular expression for the benchmarks to run.
+bench: build
+	@scripts/install-packages git bubblewrap
+	go run ./test/bench --run '$(BENCH)'
 
 # Unoptimised, which is quicker. For Linux, only the packages that differ there.
 COMPILE_ARM64 := GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false'

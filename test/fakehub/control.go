@@ -57,6 +57,7 @@ var controls = map[string]handler{
 		})
 		return nil
 	},
+	"PUT /network":   (*call).putNetwork,
 	"PUT /limits":    (*call).putLimits,
 	"GET /limits":    (*call).getLimits,
 	"DELETE /limits": func(c *call) any { c.limiter = nil; return nil },

@@ -20,17 +20,18 @@ const (
 )
 
 // signedURL stores data and returns a URL that reads it with no credential.
-func (h *Hub) signedURL(kind, fileName string, data []byte) string {
+func (c *call) signedURL(kind, fileName string, data []byte) string {
 	path := fmt.Sprintf("/%s/%x/%s", kind, sha256.Sum256(data), url.PathEscape(fileName))
-	h.blobs[path] = data
-	return h.signedPath(http.MethodGet, path)
+	c.blobs[path] = data
+	return c.signedPath(http.MethodGet, path)
 }
 
-func (h *Hub) signedPath(method, path string) string {
-	return h.URL + blobPath + path + "?sig=" + h.sign(method+" "+path)
+func (c *call) signedPath(method, path string) string {
+	return choose(c.r.TLS != nil, "https://"+blobHost, c.URL) + blobPath + path + "?sig=" + c.sign(method+" "+path)
 }
 
 func (c *call) serveBlob() {
+	c.work()
 	kind, method := c.segments()[0], choose(c.reads(), http.MethodGet, c.r.Method)
 	switch {
 	case c.query.Get("sig") != c.sign(method+" "+c.path):
@@ -64,8 +65,8 @@ func (r *repo) archive(format, revision string) []byte {
 	return []byte(r.git("archive", "--format="+format, "--prefix="+r.owner.login+"-"+r.name+"-"+oid[:7]+"/", oid))
 }
 
-func (h *Hub) archiveURL(r *repo, format, revision string) string {
-	return h.signedURL("archives", r.owner.login+"-"+r.name+"."+format, r.archive(format, revision))
+func (c *call) archiveURL(r *repo, format, revision string) string {
+	return c.signedURL("archives", r.owner.login+"-"+r.name+"."+format, r.archive(format, revision))
 }
 
 // downloadRepo opens the repository at the start of the path, for a caller

@@ -5,6 +5,7 @@ package fakehub
 
 import (
 	"crypto/rand"
+	"crypto/tls"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/json"
@@ -16,6 +17,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -26,11 +28,14 @@ type Hub struct {
 	PAT        string `json:"pat"`
 	AppID      int64  `json:"app_id"`
 	AppKeyFile string `json:"app_key_file"`
+	CAFile     string `json:"ca_file"`
 
 	dir        string
 	server     *http.Server
 	log        *os.File
 	signingKey string
+	tls        *tls.Config
+	network    atomic.Pointer[network]
 	// serving is read-locked by each request, so that Close can wait for them.
 	serving sync.RWMutex
 
@@ -70,6 +75,7 @@ func Start(dir string) (*Hub, error) {
 		PAT:           "ghp_" + (rand.Text() + rand.Text())[:36],
 		AppID:         appID,
 		AppKeyFile:    filepath.Join(dir, "app-key.pem"),
+		CAFile:        filepath.Join(dir, "ca.pem"),
 		dir:           dir,
 		signingKey:    rand.Text(),
 		clock:         epoch,
@@ -78,7 +84,8 @@ func Start(dir string) (*Hub, error) {
 		tokenLifetime: time.Hour,
 		blobs:         map[string][]byte{},
 	}
-	if failure := attempt(h.seed); failure != nil {
+	h.network.Store(&network{})
+	if failure := attempt(func() { h.seed(); h.certify() }); failure != nil {
 		return nil, fmt.Errorf("setting up %s: %s", dir, failure.message)
 	}
 	h.log, err = os.OpenFile(filepath.Join(dir, "requests.jsonl"), os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
@@ -90,7 +97,7 @@ func Start(dir string) (*Hub, error) {
 		return nil, errors.Join(err, h.log.Close())
 	}
 	h.URL = "http://" + listener.Addr().String()
-	h.server = &http.Server{Handler: http.HandlerFunc(h.serveHTTP), ReadHeaderTimeout: time.Minute}
+	h.server = &http.Server{Handler: http.HandlerFunc(h.serveHTTP), ReadHeaderTimeout: time.Minute, TLSConfig: h.tls.Clone()}
 	go func() { _ = h.server.Serve(listener) }()
 	if err := h.announce(); err != nil {
 		return nil, errors.Join(err, h.Close())

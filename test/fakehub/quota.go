@@ -14,7 +14,6 @@ func documentedLimits() map[string]int64 {
 	return map[string]int64{
 		"core": 5000, "graphql": 5000, "window_seconds": 3600, "search": 30, "code_search": 10,
 		"concurrent": 100, "rest_points": 900, "graphql_points": 2000, "writes_per_minute": 80, "writes_per_hour": 500,
-		"latency_ms": 0,
 	}
 }
 
@@ -80,15 +79,14 @@ func (c *call) payer() string {
 	}
 }
 
-// takeOff counts the request as in flight, and returns how long it must take.
-// The hub is locked for both takeOff and land.
-func (c *call) takeOff() (latency time.Duration, land func()) {
+// takeOff counts the request as in flight. The hub is locked for both takeOff and land.
+func (c *call) takeOff() (land func()) {
 	l := c.limiter
 	if l == nil || strings.HasPrefix(c.r.URL.Path, controlPath) {
-		return 0, func() {}
+		return func() {}
 	}
 	l.inFlight[c.payer()]++
-	return time.Duration(l.limits["latency_ms"]) * time.Millisecond, func() { l.inFlight[c.payer()]-- }
+	return func() { l.inFlight[c.payer()]-- }
 }
 
 // usage is what one request asks of the limits.

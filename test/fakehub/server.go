@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
 )
 
 // layout holds the base URL of each service, as replies name them.
@@ -52,6 +51,10 @@ type call struct {
 }
 
 func (h *Hub) serveHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Method == http.MethodConnect {
+		h.tunnel(w, r)
+		return
+	}
 	h.serving.RLock()
 	defer h.serving.RUnlock()
 	logged := &loggedWriter{ResponseWriter: w, log: h.log, entry: obj{
@@ -114,13 +117,10 @@ func (c *call) api(serve func()) func() {
 		c.w = buffer
 		failed := c.locked(func() {
 			c.authenticate()
-			latency, land := c.takeOff()
-			defer land()
-			if c.limiter != nil { // lets other requests be in flight with this one
-				c.mu.Unlock()
-				time.Sleep(latency)
-				c.mu.Lock()
-			}
+			defer c.takeOff()()
+			c.mu.Unlock() // lets other requests be in flight with this one
+			c.work()
+			c.mu.Lock()
 			c.settle()
 			serve()
 			if c.r.Method != http.MethodGet {

@@ -41,6 +41,7 @@ func (c *call) serveGit() {
 		"http.receivepack=true", "receive.advertisePushOptions=true", "receive.hideRefs=refs/pull", "receive.autogc=false",
 		"uploadpack.allowFilter=true", "uploadpack.allowAnySHA1InWant=true",
 	}
+	c.work()
 	var dir string
 	failed := c.locked(func() {
 		c.authenticate()

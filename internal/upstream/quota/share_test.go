@@ -151,8 +151,10 @@ func TestFiftyConsumersOnFakehub(t *testing.T) {
 		_, err := call(consumer, site.REST, http.MethodGet, "/api/v3/user", "")
 		return err
 	}
-	if _, err := call("", site.Git, http.MethodPut, "/_fakehub/limits", `{"core":600,"latency_ms":20}`); err != nil {
-		t.Fatal(err)
+	for control, body := range map[string]string{"limits": `{"core":600}`, "network": `{"server_time_ms":20}`} {
+		if _, err := call("", site.Git, http.MethodPut, "/_fakehub/"+control, body); err != nil {
+			t.Fatal(err)
+		}
 	}
 	var group sync.WaitGroup
 	for range 150 {

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+)
+
+// loadCommand makes this program an HTTP client, so that it can run in a sandbox.
+const loadCommand = "load"
+
+// load is a closed loop of requests, as GH_TOKEN.
+type load struct {
+	// Socket is where to connect, or empty for the URL's host.
+	Socket string
+	// In URL and Body, {n} stands for the client's number.
+	Method, URL, Body string
+	// Expect is in every good reply.
+	Expect  string
+	Clients int
+	For     time.Duration
+}
+
+type loadResult struct {
+	Median    time.Duration
+	PerSecond float64
+	Bytes     int
+}
+
+func runLoad(spec string) {
+	var l load
+	check(json.Unmarshal(must(os.ReadFile(spec)), &l))
+	transport := &http.Transport{MaxIdleConnsPerHost: l.Clients}
+	if l.Socket != "" {
+		transport.DialContext = dialSocket(l.Socket)
+	}
+	var clients sync.WaitGroup
+	times, sizes, start := make([][]time.Duration, l.Clients), make([]int, l.Clients), time.Now()
+	for i := range l.Clients {
+		numbered := strings.NewReplacer("{n}", strconv.Itoa(i+1))
+		url, body := numbered.Replace(l.URL), numbered.Replace(l.Body)
+		clients.Go(func() {
+			for time.Since(start) < l.For {
+				req := must(http.NewRequest(l.Method, url, strings.NewReader(body)))
+				req.Header.Set("Authorization", "token "+os.Getenv("GH_TOKEN"))
+				times[i] = append(times[i], timed(func() { sizes[i] = len(fetch(transport, req, l.Expect)) }))
+			}
+		})
+	}
+	clients.Wait()
+	all := slices.Concat(times...)
+	check(json.NewEncoder(os.Stdout).Encode(loadResult{percentile(all, 50), float64(len(all)) / time.Since(start).Seconds(), sizes[0]}))
+}
+
+func dialSocket(path string) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, _, _ string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, "unix", path)
+	}
+}
+
+// fetch returns a reply that must be a 200, and must hold expect.
+func fetch(transport http.RoundTripper, req *http.Request, expect string) string {
+	resp := must(transport.RoundTrip(req))
+	defer resp.Body.Close()
+	var body strings.Builder
+	body.Grow(int(max(resp.ContentLength, 0)))
+	buffer := buffers.Get()
+	defer buffers.Put(buffer)
+	must(io.CopyBuffer(&body, resp.Body, buffer))
+	if resp.StatusCode != http.StatusOK || !strings.Contains(body.String(), expect) {
+		panic(fmt.Sprintf("%s: %s: %.500s", req.URL, resp.Status, body.String()))
+	}
+	return body.String()
+}
+
+var buffers bufferPool
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte {
+	if b, ok := p.pool.Get().(*[32 << 10]byte); ok {
+		return b[:]
+	}
+	return make([]byte, 32<<10)
+}
+
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*[32 << 10]byte)(b)) }
