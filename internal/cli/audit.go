@@ -49,7 +49,7 @@ func newAuditCommand() *cobra.Command {
 	f.StringVar(&o.filter.Repo, "repo", "", "only these repositories (`GLOB`)")
 	f.StringVar(&o.filter.Commit, "commit", "", "only what pushed, merged or made the commit that starts with `ID`")
 	addLabelFlag(f, &o.filter.Labels, "only runs with the label `NAME=VALUE` (repeatable)")
-	c.AddCommand(newVerifyCommand(), newRetentionCommand())
+	c.AddCommand(example(newVerifyCommand(), "audit verify"), newRetentionCommand())
 	return c
 }
 
@@ -128,6 +128,13 @@ func newRetentionCommand() *cobra.Command {
 	c := &cobra.Command{Use: "retention", Short: "Show or change how much of the log is kept", Args: cobra.NoArgs}
 	c.Flags().Var(durationFlag{&keep.Age}, "age", "delete entries older than this, at once and from now on")
 	c.Flags().Int64Var(&keep.Entries, "entries", 0, "keep at most `N` entries, at once and from now on")
+	example(c, "audit retention", "audit retention --age 90d --entries 1000000")
+	confirming(c, func(*cobra.Command, []string) (string, error) {
+		if keep == (audit.Retention{}) {
+			return "", nil
+		}
+		return "Delete the audit entries past these limits, now and from now on?", nil
+	})
 	return showing(c, func(c *cobra.Command, _ []string) (audit.Retention, error) { return call(c, control.Retain, keep) },
 		func(keep audit.Retention) error {
 			field("Age", wallet.FormatDuration(keep.Age))

@@ -24,6 +24,9 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 func Main(args []string) int {
 	root := newRoot()
 	root.SetArgs(args)
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		addCompletions(root)
+	}
 	command, err := root.ExecuteC()
 	if status, ok := errors.AsType[exitStatus](err); ok || err == nil {
 		return int(status)
@@ -46,6 +49,7 @@ func newRoot() *cobra.Command {
 	addHomeFlags(root.PersistentFlags())
 	root.Version = version.Version
 	root.SilenceErrors, root.SilenceUsage = true, true
+	finishHelp(root)
 	return root
 }
 

@@ -27,12 +27,13 @@ func newGrantCommand() *cobra.Command {
 			return []string{g.ID, g.Key.Name, string(g.Capability), g.Holder.Name, g.Parent, g.State, g.Terms()}
 		})
 	list.Flags().BoolVar(&listing.All, "all", false, "also list those that ended in the last week")
+	revoke := verb("revoke ID", "End a grant at once, and every grant, token and run that came from it", grantID, control.RevokeGrant,
+		func(g wallet.Grant) {
+			say("Revoked %s's %s (%s), and all that came from it.", g.Holder.Name, g.Capability, g.ID)
+		})
 	return group("grant", "Let others use a key without seeing it",
-		newGrantCreateCommand(), list, newGrantExportCommand(), newGrantNarrowCommand(),
-		verb("revoke ID", "End a grant, and every grant, token and run that came from it", grantID, control.RevokeGrant,
-			func(g wallet.Grant) {
-				say("Revoked %s's %s (%s), and all that came from it.", g.Holder.Name, g.Capability, g.ID)
-			}))
+		newGrantCreateCommand(), example(list, "grant list", "grant list --all --json"), newGrantExportCommand(), newGrantNarrowCommand(),
+		example(atOnce(revoke), "grant revoke grant_7f3k5qab2m"))
 }
 
 func newGrantCreateCommand() *cobra.Command {

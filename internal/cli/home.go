@@ -24,6 +24,8 @@ import (
 func newServeCommand() *cobra.Command {
 	c := &cobra.Command{
 		Use: "serve", Short: "Run the home in the foreground; other commands start it by themselves", Args: cobra.NoArgs,
+		Example: `  wardyn-broker serve
+  wardyn-broker serve --listen :8443 --tls-cert home.crt --tls-key home.key`,
 	}
 	var o home.Options
 	c.Flags().StringVar(&o.Listen, "listen", "", "also serve other accounts and machines at this `ADDRESS`, such as :8443")
@@ -61,8 +63,9 @@ func newServeCommand() *cobra.Command {
 }
 
 func newStopCommand() *cobra.Command {
-	return &cobra.Command{
+	return atOnce(&cobra.Command{
 		Use: "stop", Short: "End every run, and stop the home", Args: cobra.NoArgs,
+		Example: "  wardyn-broker stop",
 		RunE: func(c *cobra.Command, _ []string) error {
 			client, err := connect(c)
 			if err != nil {
@@ -83,7 +86,7 @@ func newStopCommand() *cobra.Command {
 			say("Stopped the home. Runs ended: %d.", len(before.Runs))
 			return nil
 		},
-	}
+	})
 }
 
 // awaitExit returns once the home has let go of its lock.
@@ -101,6 +104,7 @@ func awaitExit(ctx context.Context, client *control.Client) error {
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
-		Run: func(*cobra.Command, []string) { fmt.Println(program, "version", version.Version) },
+		Example: "  wardyn-broker version",
+		Run:     func(*cobra.Command, []string) { fmt.Println(program, "version", version.Version) },
 	}
 }

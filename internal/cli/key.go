@@ -19,21 +19,36 @@ import (
 const keyName = "key's name"
 
 func newKeyCommand() *cobra.Command {
-	return group("key", "Add, rotate and remove keys",
-		newKeyAddCommand(), newKeyRotateCommand(), newKeyEditCommand(),
-		lister("List the keys, without their secrets", control.ListKeys, &control.None{},
-			"There is no key yet. Add one with: wardyn-broker key add work --from-gh",
-			[]string{"NAME", "KIND", "HOST", "OWNER", "ACTS AS", "STATE", "YOU HOLD"},
-			func(k wallet.Key) []string {
-				return []string{k.Name, k.Kind, k.Host, k.Owner.Name, k.Login, keyState(k), commas(k.Can)}
-			}),
-		showing(&cobra.Command{Use: "show NAME", Short: "Show a key, without its secret", Args: one(keyName)}, byArgument(control.GetKey), showKey),
-		verb("reveal NAME", "Print a key's secret; takes view", keyName, control.RevealKey, func(value string) { fmt.Println(inert.Text(strings.ReplaceAll(value, "\r", ""))) }),
-		verb("disable NAME", "Refuse every use of a key, until it is enabled", keyName, control.DisableKey, func(k wallet.Key) { say("Disabled key %s.", k.Name) }),
-		verb("enable NAME", "Let a disabled key be used again", keyName, control.EnableKey, func(k wallet.Key) { say("Enabled key %s.", k.Name) }),
-		verb("remove NAME", "Delete a key, with its grants and runs", keyName, control.RemoveKey, func(k wallet.Key) {
+	list := lister("List the keys, without their secrets", control.ListKeys, &control.None{},
+		"There is no key yet. Add one with: wardyn-broker key add work --from-gh",
+		[]string{"NAME", "KIND", "HOST", "OWNER", "ACTS AS", "STATE", "YOU HOLD"},
+		func(k wallet.Key) []string {
+			return []string{k.Name, k.Kind, k.Host, k.Owner.Name, k.Login, keyState(k), commas(k.Can)}
+		})
+	show := showing(&cobra.Command{Use: "show NAME", Short: "Show a key, without its secret", Args: one(keyName)}, byArgument(control.GetKey), showKey)
+	reveal := verb("reveal NAME", "Print a key's secret; takes view", keyName, control.RevealKey,
+		func(value string) { fmt.Println(inert.Text(strings.ReplaceAll(value, "\r", ""))) })
+	disable := verb("disable NAME", "Refuse every use of a key, until it is enabled", keyName, control.DisableKey,
+		func(k wallet.Key) { say("Disabled key %s.", k.Name) })
+	enable := verb("enable NAME", "Let a disabled key be used again", keyName, control.EnableKey,
+		func(k wallet.Key) { say("Enabled key %s.", k.Name) })
+	remove := verb("remove NAME", "Delete a key, with its grants and runs", keyName, control.RemoveKey,
+		func(k wallet.Key) {
 			say("Removed key %s. It stays valid at %s until you revoke it there.", k.Name, k.Host)
-		}))
+		})
+	return group("key", "Add, rotate and remove keys",
+		newKeyAddCommand(), newKeyRotateCommand(), example(newKeyEditCommand(), "key edit work --repo 'acme/*' --allow default,pr.merge"),
+		example(list, "key list", "key list --json | jq -r '.[].name'"),
+		example(show, "key show work"),
+		example(reveal, "key reveal bot > bot.pem"),
+		example(atOnce(disable), "key disable work"),
+		example(enable, "key enable work"),
+		example(confirming(remove, askToRemoveKey), "key remove work", "key remove work --yes"))
+}
+
+func askToRemoveKey(c *cobra.Command, args []string) (string, error) {
+	k, err := call(c, control.GetKey, args[0])
+	return fmt.Sprintf("Delete key %s for %s, with its secret, grants and runs?", k.Name, k.Host), err
 }
 
 func keyState(k wallet.Key) string {

@@ -3,14 +3,11 @@ package cli
 import (
 	"encoding/json"
 	"fmt"
-	"io"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
@@ -29,32 +26,6 @@ func printJSON(value any) error {
 // say tells the user what happened. Stdout is kept for data.
 func say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, inert.Line(fmt.Sprintf(format, args...)))
-}
-
-// table has aligned columns and a heading on a terminal, and is tab-separated in a pipe.
-type table struct {
-	out     io.Writer
-	flush   func() error
-	heading []string
-}
-
-func newTable(heading ...string) *table {
-	if !term.IsTerminal(int(os.Stdout.Fd())) {
-		return &table{out: os.Stdout, flush: func() error { return nil }}
-	}
-	aligned := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	return &table{aligned, aligned.Flush, heading}
-}
-
-func (t *table) row(cells ...string) {
-	if t.heading != nil {
-		fmt.Fprintln(t.out, strings.Join(t.heading, "\t"))
-		t.heading = nil
-	}
-	for i, cell := range cells {
-		cells[i] = inert.Line(cell)
-	}
-	fmt.Fprintln(t.out, strings.Join(cells, "\t"))
 }
 
 // field prints one labelled line, if there is a value.

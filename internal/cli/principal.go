@@ -22,6 +22,12 @@ func newPrincipalCommand() *cobra.Command {
 		asked.Name = args[0]
 		return call(c, control.AddPrincipal, asked)
 	}
+	list := lister("List the principals", control.ListPrincipals, &control.None{}, "", []string{"NAME", "ADDED", "ROLE", "SPIFFE ID"},
+		func(p wallet.Principal) []string {
+			return []string{p.Name, stamp(p.Created), map[bool]string{true: "operator"}[p.Operator], p.SPIFFEID}
+		})
+	remove := verb("remove NAME", "Remove a principal, with its keys, grants and runs", name, control.RemovePrincipal,
+		func(p wallet.Principal) { say("Removed %s, with its keys, grants and runs.", p.Name) })
 	return group("principal", "Add and remove those who may sign in to this home",
 		showing(add, send, func(p control.AddedPrincipal) error {
 			if p.SPIFFEID != "" {
@@ -32,10 +38,10 @@ func newPrincipalCommand() *cobra.Command {
 			_, err := fmt.Println(inert.Line(p.Token))
 			return err
 		}),
-		lister("List the principals", control.ListPrincipals, &control.None{}, "", []string{"NAME", "ADDED", "ROLE", "SPIFFE ID"},
-			func(p wallet.Principal) []string {
-				return []string{p.Name, stamp(p.Created), map[bool]string{true: "operator"}[p.Operator], p.SPIFFEID}
-			}),
-		verb("remove NAME", "Remove a principal, with its keys, grants and runs", name, control.RemovePrincipal,
-			func(p wallet.Principal) { say("Removed %s, with its keys, grants and runs.", p.Name) }))
+		example(list, "principal list", "principal list --json"),
+		example(confirming(remove, askToRemovePrincipal), "principal remove bea", "principal remove bea --yes"))
+}
+
+func askToRemovePrincipal(_ *cobra.Command, args []string) (string, error) {
+	return fmt.Sprintf("Remove %.64s, and delete its keys, grants and runs?", args[0]), nil
 }

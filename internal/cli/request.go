@@ -22,7 +22,9 @@ func newRequestCommand() *cobra.Command {
 		})
 	list.Flags().BoolVar(&listing.All, "all", false, "also list the decided, used and expired ones")
 	show := &cobra.Command{Use: "show ID", Short: "Show what a request would allow: the diff, the checks, the base", Args: one(requestID)}
-	return group("request", "See what agents were refused, and wait for", list, showing(show, byArgument(control.GetRequest), showRequest))
+	return group("request", "See what agents were refused, and wait for",
+		example(list, "request list", "request list --all --json"),
+		example(showing(show, byArgument(control.GetRequest), showRequest), "request show req_7f3k5qab2m"))
 }
 
 func showRequest(r wallet.Request) error {
@@ -62,8 +64,9 @@ The agent then repeats its command. An added repository lasts until the run ends
 }
 
 func newDenyCommand() *cobra.Command {
-	return verb("deny ID", "Turn a request down, or take back an approval", requestID, control.Deny,
+	c := verb("deny ID", "Turn a request down, or take back an approval", requestID, control.Deny,
 		func(r wallet.Request) { say("Denied (%s): %s", rulesOf(r), describeAll(r.Actions)) })
+	return example(atOnce(c), "deny req_7f3k5qab2m")
 }
 
 func rulesOf(r wallet.Request) string {

@@ -17,7 +17,9 @@ import (
 const createdProgram = "sandbox/agent-run"
 
 func newSandboxCommand() *cobra.Command {
-	return group("sandbox", "Runs for sandboxes that someone else starts", newSandboxCreateCommand(), newSandboxListCommand(), newSandboxEndCommand())
+	return group("sandbox", "Runs for sandboxes that someone else starts", newSandboxCreateCommand(),
+		example(newSandboxListCommand(), "sandbox list", "sandbox list --json"),
+		example(atOnce(newSandboxEndCommand()), "sandbox end run_7f3k5qab2m"))
 }
 
 // createdSandbox is what a provisioning script passes to its sandbox.

@@ -11,7 +11,8 @@ import (
 )
 
 func newStatusCommand() *cobra.Command {
-	return showing(&cobra.Command{Use: "status", Short: "Show the live runs; inside a run, what it may do and what it waits for", Args: cobra.NoArgs},
+	c := &cobra.Command{Use: "status", Short: "Show the live runs; inside a run, what it may do and what it waits for", Args: cobra.NoArgs}
+	return showing(example(c, "status", "status --json | jq -r '.runs[].id'"),
 		func(c *cobra.Command, _ []string) (control.Status, error) {
 			return call(c, control.GetStatus, control.None{})
 		},
