@@ -47,7 +47,7 @@ func (c *call) is(a *account, name string) bool {
 func (a *account) email() string { return a.login + "@example.com" }
 
 func (c *call) accountURL(a *account) string {
-	return c.urls.web + choose(a.kind == kindBot, "/apps/"+appSlug, "/"+a.login)
+	return c.urls.web + choose(a.kind == kindBot, "/apps/"+strings.TrimSuffix(a.login, "[bot]"), "/"+a.login)
 }
 
 func (c *call) accountJSON(a *account) obj {

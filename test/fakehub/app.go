@@ -2,8 +2,10 @@ package fakehub
 
 import (
 	"crypto/rand"
+	"crypto/rsa"
 	"encoding/base64"
 	"maps"
+	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -14,8 +16,28 @@ const (
 	appClientID = "Iv23liPracticeApp000"
 )
 
+// app is a GitHub App: the one that a hub starts with, or one made from a manifest.
+type app struct {
+	id          int64
+	slug        string
+	owner, bot  *account
+	permissions obj
+	key         *rsa.PrivateKey
+	// code is what the manifest flow exchanges for the key.
+	code       string
+	registered time.Time
+}
+
+func (h *Hub) appCalled(slug string) *app {
+	return need(find(h.apps, func(a *app) bool { return a.slug == slug }))
+}
+
+func (h *Hub) appWithID(id int64) *app { return find(h.apps, func(a *app) bool { return a.id == id }) }
+
 type installation struct {
 	id          int64
+	app         *app
+	suspended   bool
 	account     *account
 	repos       []*repo // nil for all of the account's
 	permissions obj
@@ -42,17 +64,17 @@ func broadPermissions() obj {
 	return permissions
 }
 
-func (h *Hub) install(a *account) *installation {
-	i := h.installationOn(a)
+func (h *Hub) install(of *app, a *account) *installation {
+	i := h.installationOn(of, a)
 	if i == nil {
-		i = &installation{id: 70000 + a.id, account: a, permissions: broadPermissions()}
+		i = &installation{id: 70000*(1+of.id-appID) + a.id, app: of, account: a, permissions: maps.Clone(of.permissions)}
 		h.installations = append(h.installations, i)
 	}
 	return i
 }
 
-func (h *Hub) installationOn(a *account) *installation {
-	return find(h.installations, func(i *installation) bool { return i.account == a })
+func (h *Hub) installationOn(of *app, a *account) *installation {
+	return find(h.installations, func(i *installation) bool { return i.app == of && i.account == a })
 }
 
 func (i *installation) covers(r *repo) bool {
@@ -74,15 +96,20 @@ func (t *token) use() bool {
 
 func init() {
 	onAccount := func(param string) handler {
-		return func(c *call) any { return c.installationJSON(need(c.installationOn(c.account(c.params.str(param))))) }
+		return func(c *call) any {
+			return c.installationJSON(need(c.installationOn(c.app, c.account(c.params.str(param)))))
+		}
 	}
 	handle(routes{
-		"apps/get-authenticated":  func(c *call) any { return c.appJSON(appID) },
-		"apps/get-by-slug":        func(c *call) any { need(c.params.str("app_slug") == appSlug); return c.appJSON(appID) },
-		"apps/list-installations": func(c *call) any { return each(c.installations, c.installationJSON) },
-		"apps/get-installation":   func(c *call) any { return c.installationJSON(c.pathInstallation()) },
+		"apps/get-authenticated": func(c *call) any {
+			return c.appJSON(c.app.id).with(obj{"installations_count": len(c.ownInstallations())})
+		},
+		"apps/get-by-slug":          func(c *call) any { return c.appJSON(c.appCalled(c.params.str("app_slug")).id) },
+		"apps/create-from-manifest": (*call).convertManifest,
+		"apps/list-installations":   func(c *call) any { return each(c.ownInstallations(), c.installationJSON) },
+		"apps/get-installation":     func(c *call) any { return c.installationJSON(c.pathInstallation()) },
 		"apps/get-repo-installation": func(c *call) any {
-			i := c.installationOn(c.repo.owner)
+			i := c.installationOn(c.app, c.repo.owner)
 			need(i.covers(c.repo))
 			return c.installationJSON(i)
 		},
@@ -97,8 +124,12 @@ func init() {
 	})
 }
 
+func (c *call) ownInstallations() []*installation {
+	return where(c.installations, func(i *installation) bool { return i.app == c.app })
+}
+
 func (c *call) pathInstallation() *installation {
-	return need(find(c.installations, func(i *installation) bool { return i.id == c.params.num("installation_id") }))
+	return need(find(c.ownInstallations(), func(i *installation) bool { return i.id == c.params.num("installation_id") }))
 }
 
 func selection(limits ...[]*repo) string {
@@ -108,6 +139,9 @@ func selection(limits ...[]*repo) string {
 // mintToken reads an empty list or object as "everything".
 func (c *call) mintToken() any {
 	i := c.pathInstallation()
+	if i.suspended {
+		panic(refusal(http.StatusForbidden, "This installation has been suspended"))
+	}
 	t := &token{
 		secret: tokenSecret(), installation: i, permissions: maps.Clone(i.permissions),
 		expires: time.Now().Add(c.tokenLifetime), delay: c.tokenDelay,
@@ -150,10 +184,13 @@ func tokenSecret() string {
 }
 
 func (c *call) appJSON(id int64) obj {
-	slug := choose(id == appID, appSlug, choose(id == actionsAppID, "github-actions", "app-"+itoa(id)))
+	a := c.appWithID(id)
+	if a == nil {
+		a = &app{slug: choose(id == actionsAppID, "github-actions", "app-"+itoa(id)), owner: c.admin, permissions: broadPermissions()}
+	}
 	return obj{
-		"id": id, "node_id": "A_" + itoa(id), "slug": slug, "name": slug, "client_id": appClientID,
-		"owner": c.accountJSON(c.admin), "html_url": c.urls.web + "/apps/" + slug, "permissions": broadPermissions(), "events": []string{},
+		"id": id, "node_id": "A_" + itoa(id), "slug": a.slug, "name": a.slug, "client_id": appClientID,
+		"owner": c.accountJSON(a.owner), "html_url": c.urls.web + "/apps/" + a.slug, "permissions": a.permissions, "events": []string{},
 	}
 }
 
@@ -161,9 +198,10 @@ const actionsAppID = 15368
 
 func (c *call) installationJSON(i *installation) obj {
 	return obj{
-		"id": i.id, "app_id": appID, "app_slug": appSlug, "account": c.accountJSON(i.account),
+		"id": i.id, "app_id": i.app.id, "app_slug": i.app.slug, "account": c.accountJSON(i.account),
 		"target_id": i.account.id, "target_type": i.account.kind, "permissions": i.permissions,
-		"repository_selection": selection(i.repos), "events": []string{}, "suspended_at": nil,
+		"repository_selection": selection(i.repos), "events": []string{}, "suspended_at": choose[any](i.suspended, epoch.Format(time.RFC3339), nil),
+		"html_url":          c.urls.web + choose(i.account.kind == kindOrganization, "/organizations/"+i.account.login, "") + "/settings/installations/" + itoa(i.id),
 		"access_tokens_url": c.urls.api + "/app/installations/" + itoa(i.id) + "/access_tokens",
 		"repositories_url":  c.urls.api + "/installation/repositories",
 	}

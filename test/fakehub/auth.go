@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/golang-jwt/jwt/v4"
 )
@@ -23,31 +22,35 @@ func (c *call) authenticate() {
 	} else if !strings.EqualFold(scheme, "token") && !strings.EqualFold(scheme, "bearer") {
 		secret = ""
 	}
+	c.describeCaller(secret == c.PAT)
 	t := find(c.tokens, func(t *token) bool { return t.secret == secret })
 	switch {
 	case secret == c.PAT:
 		c.viewer = c.admin
 	case t != nil && t.use():
-		c.viewer, c.token = c.bot, t
+		c.viewer, c.token = t.installation.app.bot, t
 	case strings.EqualFold(scheme, "bearer") && strings.HasPrefix(secret, "ey"):
-		checkJWT(secret)
-		c.asApp = true
+		c.app, c.asApp = c.signerOf(secret), true
 	default:
 		panic(refusal(http.StatusUnauthorized, "Bad credentials"))
 	}
 }
 
-func checkJWT(text string) {
+// signerOf returns the App whose JWT text is.
+func (c *call) signerOf(text string) (signer *app) {
 	claims := jwt.MapClaims{}
 	parser := jwt.NewParser(jwt.WithValidMethods([]string{"RS256"}), jwt.WithoutClaimsValidation())
-	_, err := parser.ParseWithClaims(text, claims, func(*jwt.Token) (any, error) { return &appKey().PublicKey, nil })
-	now, issued, expires := time.Now().Unix(), asNumber(claims["iat"]), asNumber(claims["exp"])
+	_, err := parser.ParseWithClaims(text, claims, func(*jwt.Token) (any, error) {
+		if signer = c.appWithID(choose(claims["iss"] == appClientID, appID, asNumber(claims["iss"]))); signer == nil {
+			panic(refusal(http.StatusNotFound, "Integration not found"))
+		}
+		return &signer.key.PublicKey, nil
+	})
+	now, issued, expires := c.now().Unix(), asNumber(claims["iat"]), asNumber(claims["exp"])
 	var problem string
 	switch {
 	case err != nil:
 		problem = "A JSON web token could not be decoded"
-	case asNumber(claims["iss"]) != appID && claims["iss"] != appClientID:
-		panic(refusal(http.StatusNotFound, "Integration not found"))
 	case issued == 0 || issued > now:
 		problem = "'Issued at' claim ('iat') must be an Integer representing the time that the assertion was issued"
 	case expires <= now:
@@ -55,7 +58,7 @@ func checkJWT(text string) {
 	case expires > now+600:
 		problem = "'Expiration time' claim ('exp') is too far in the future"
 	default:
-		return
+		return signer
 	}
 	panic(refusal(http.StatusUnauthorized, "%s", problem))
 }
@@ -156,7 +159,7 @@ func (c *call) authorize(r route) {
 				return
 			}
 		}
-	case !c.reads() && r.Path != "/markdown" && !r.Upload:
+	case !c.reads() && r.Path != "/markdown" && r.ID != "apps/create-from-manifest" && !r.Upload:
 		c.requireUser()
 	}
 }

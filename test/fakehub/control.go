@@ -25,7 +25,7 @@ var controls = map[string]handler{
 	"PUT /repos/{owner}/{repo}/plan": func(c *call) any { c.repo.freePlan = c.in["plan"] == "free"; return nil },
 	"PUT /installations/{login}":     (*call).putInstallation,
 	"DELETE /installations/{login}": func(c *call) any {
-		i := need(c.installationOn(c.account(c.params.str("login"))))
+		i := need(c.installationOn(c.apps[0], c.account(c.params.str("login"))))
 		c.installations = without(c.installations, i)
 		for _, t := range c.tokens {
 			t.revoked = t.revoked || t.installation == i
@@ -57,6 +57,8 @@ var controls = map[string]handler{
 		})
 		return nil
 	},
+	"PUT /pat":       func(c *call) any { c.patFacts = c.in; return nil },
+	"PUT /clock":     (*call).putClock,
 	"PUT /network":   (*call).putNetwork,
 	"PUT /limits":    (*call).putLimits,
 	"GET /limits":    (*call).getLimits,
@@ -67,23 +69,28 @@ var controls = map[string]handler{
 func (c *call) serveControl() {
 	c.requireUser()
 	c.in = c.decodeBody()
-	for pattern, serve := range controls {
-		c.params = obj{}
-		if method, path, _ := strings.Cut(pattern, " /"); method != c.r.Method || !matchPath(strings.Split(path, "/"), c.segments(), c.params) {
-			continue
-		}
-		if c.params.has("repo") {
-			c.repo = c.visibleRepo(c.params.str("owner"), c.params.str("repo"))
-		}
-		c.reply(serve(c))
-		return
+	serve := c.match(controls)
+	need(serve != nil)
+	if c.params.has("repo") {
+		c.repo = c.visibleRepo(c.params.str("owner"), c.params.str("repo"))
 	}
-	panic(notFound())
+	c.reply(serve(c))
+}
+
+// match returns the handler whose "METHOD /template" fits the request, or nil, and sets c.params.
+func (c *call) match(table map[string]handler) handler {
+	for pattern, serve := range table {
+		c.params = obj{}
+		if method, path, _ := strings.Cut(pattern, " /"); method == c.r.Method && matchPath(strings.Split(path, "/"), c.segments(), c.params) {
+			return serve
+		}
+	}
+	return nil
 }
 
 func (c *call) putInstallation() any {
-	i := c.install(c.ensureAccount(c.params.str("login"), kindOrganization))
-	i.repos, i.permissions = nil, broadPermissions()
+	i := c.install(c.apps[0], c.ensureAccount(c.params.str("login"), kindOrganization))
+	i.repos, i.permissions, i.suspended = nil, broadPermissions(), c.in.flag("suspended")
 	if c.in.has("repositories") {
 		i.repos = each(c.in.strs("repositories"), func(name string) *repo { return c.visibleRepo(i.account.login, name) })
 	}

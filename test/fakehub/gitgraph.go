@@ -90,7 +90,7 @@ func init() {
 	})
 	describe(func(c *call, s signature) obj {
 		user := c.accountOf(s)
-		return obj{"name": s.name, "email": s.email, "date": s.date, "user": choose(user == c.bot, nil, user)}
+		return obj{"name": s.name, "email": s.email, "date": s.date, "user": choose(user != nil && user.kind == kindBot, nil, user)}
 	})
 	describe(func(c *call, k *commit) obj {
 		r, url := k.repo, c.webURL(k.repo)+"/commit/"+k.oid

@@ -45,7 +45,10 @@ type Hub struct {
 	lastID        int64
 	nodes         map[string]any
 	accounts      []*account
-	admin, bot    *account
+	admin         *account
+	apps          []*app
+	patFacts      obj
+	skew          time.Duration
 	repos         []*repo
 	installations []*installation
 	tokens        []*token

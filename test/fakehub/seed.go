@@ -26,12 +26,12 @@ jobs:
 func (h *Hub) seed() {
 	check(os.MkdirAll(h.hooksDir(), 0o755))
 	check(os.WriteFile(filepath.Join(h.hooksDir(), "update"), []byte(workflowHook), 0o755))
-	check(os.WriteFile(h.AppKeyFile, appKeyPEM(), 0o600))
+	check(os.WriteFile(h.AppKeyFile, keyPEM(appKey()), 0o600))
 
 	h.admin = h.addAccount("acme-admin", kindUser)
-	h.bot = h.addAccount(appSlug+"[bot]", kindBot)
+	h.apps = []*app{{id: appID, slug: appSlug, owner: h.admin, bot: h.addAccount(appSlug+"[bot]", kindBot), permissions: broadPermissions(), key: appKey()}}
 	acme := h.addAccount("acme", kindOrganization)
-	h.install(acme)
+	h.install(h.apps[0], acme)
 
 	app := h.addRepo(acme, "app", true)
 	app.importFirstCommit(map[string]string{"README.md": "# app\n", ".github/workflows/ci.yml": seedWorkflow}, "main", "release/9")

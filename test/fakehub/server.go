@@ -40,6 +40,7 @@ type call struct {
 	viewer *account // nil if anonymous, or the App itself
 	token  *token   // set for an installation token
 	asApp  bool     // set for the App's JWT
+	app    *app     // set with asApp
 	usage  usage
 
 	// For REST: the JSON body, the path parameters, the repository that the
@@ -102,7 +103,11 @@ func (c *call) locate() (serve func(), isAPI bool) {
 			return service.serve, service.isAPI
 		}
 	}
-	c.path, c.forGit = c.r.URL.EscapedPath(), true
+	c.path = c.r.URL.EscapedPath()
+	if page := c.webPage(); page != nil {
+		return page, true
+	}
+	c.forGit = true
 	return c.serveGit, strings.Contains(c.path, "/info/lfs/")
 }
 
