@@ -89,17 +89,25 @@ func sayStored(what string, k wallet.Key) {
 func newKeyAddCommand() *cobra.Command {
 	var key control.NewKey
 	var source secretSource
+	var org string
 	c := &cobra.Command{
-		Use:   "add NAME (--from-gh | --pat-stdin | --pat-file FILE | --app-id N --app-key FILE)",
-		Short: "Store a token or a GitHub App's key",
+		Use:   "add NAME (--from-gh | --create-app | --pat-stdin | --pat-file FILE | --app-id N --app-key FILE)",
+		Short: "Store a token or a GitHub App's key, or create an App",
 		Example: `  wardyn-broker key add work --from-gh
+  wardyn-broker key add bot --create-app --org acme
   wardyn-broker key add bot --app-id 12345 --app-key bot.pem --repo 'acme/*'
   wardyn-broker key add lab --forge git --host gitlab.com --pat-stdin < token.txt`,
 		Args: one("name for the key"),
 		RunE: func(c *cobra.Command, args []string) (err error) {
+			if c.Flag("org").Changed && !source.createApp {
+				return hint.New("--org says who owns a new App", "add --create-app, or limit this key with --repo 'ORG/*'")
+			}
 			source.given.Host = cmp.Or(source.given.Host, "github.com")
 			if key.NewSecret, err = source.read(c, args[0]); err != nil {
 				return err
+			}
+			if source.createApp {
+				return createApp(c, control.NewApp{NewKey: key, Org: org})
 			}
 			added, err := call(c, control.AddKey, key)
 			if err == nil {
@@ -109,6 +117,8 @@ func newKeyAddCommand() *cobra.Command {
 		},
 	}
 	source.addFlags(c.Flags())
+	c.Flags().BoolVar(&source.createApp, "create-app", false, "create a GitHub App in your browser, with the permissions for --allow or the default operations")
+	c.Flags().StringVar(&org, "org", "", "with --create-app: the `ORGANISATION` that owns the App and the repositories (default: you)")
 	c.Flags().StringVar(&key.Forge, "forge", site.ForgeGitHub, "github, or git for any smart-HTTP host")
 	addScopeFlags(c, &key.Repos, &key.Allow)
 	return c

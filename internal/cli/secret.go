@@ -26,7 +26,9 @@ import (
 type secretSource struct {
 	fromGH, stdin   bool
 	patFile, appKey string
-	given           control.NewSecret
+	// createApp means that the home gets the secret from GitHub.
+	createApp bool
+	given     control.NewSecret
 }
 
 func (s *secretSource) addFlags(f *pflag.FlagSet) {
@@ -55,14 +57,16 @@ func (s *secretSource) read(c *cobra.Command, name string) (control.NewSecret, e
 
 func (s *secretSource) value(host string) (secret.Secret, error) {
 	ways := 0
-	for _, set := range []bool{s.fromGH, s.stdin, s.patFile != "", s.given.AppID != 0 || s.appKey != ""} {
+	for _, set := range []bool{s.fromGH, s.createApp, s.stdin, s.patFile != "", s.given.AppID != 0 || s.appKey != ""} {
 		if set {
 			ways++
 		}
 	}
 	switch {
 	case ways != 1:
-		return secret.Secret{}, hint.New("say where the secret comes from, in one way", "use --from-gh, --pat-stdin, --pat-file, or --app-id with --app-key")
+		return secret.Secret{}, hint.New("say where the secret comes from, in one way", "use --from-gh, --pat-stdin, --pat-file, --app-id with --app-key, or for a new key --create-app")
+	case s.createApp:
+		return secret.Secret{}, nil
 	case s.fromGH:
 		return tokenFromGH(host)
 	case s.stdin:

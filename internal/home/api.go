@@ -77,6 +77,8 @@ func (h *home) api(who signIn) http.Handler {
 
 	principals := routes{mux, principalsOnly(who)}
 	handle(principals, control.AddKey, h.addKey)
+	handle(principals, control.PlanApp, h.planApp)
+	handle(principals, control.CreateApp, h.createApp)
 	handle(principals, control.GetKey, h.getKey)
 	handle(principals, control.RevealKey, h.revealKey)
 	handle(principals, control.RotateKey, h.rotateKey)

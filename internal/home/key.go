@@ -16,6 +16,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
@@ -66,16 +67,24 @@ func (h *home) cursorKey(keyID string) [32]byte {
 
 // newKey readies all but the provider.
 func (h *home) newKey(k wallet.Key, value secret.Secret) (key *openKey, err error) {
-	key = &openKey{Key: k}
-	if key.site, err = site.New(k.Forge, k.Host, k.Upstream); err != nil {
-		return nil, hint.Wrap(err, "--host takes a name such as github.com, and --upstream a URL such as https://ghe.example.com")
+	link, err := h.linkTo(k)
+	if err != nil {
+		return nil, err
 	}
-	if link := h.pool.To(key.site, k.Internal); k.Kind == wallet.KindApp {
+	if key = (&openKey{Key: k, site: link.Site}); k.Kind == wallet.KindApp {
 		key.minter, err = mint.NewApp(link, k.AppID, value)
 	} else {
 		key.minter, err = mint.NewPAT(link, key.username(), cmp.Or(k.Login, k.ID), value)
 	}
 	return key, err
+}
+
+func (h *home) linkTo(k wallet.Key) (upstream.Link, error) {
+	forge, err := site.New(k.Forge, k.Host, k.Upstream)
+	if err != nil {
+		return upstream.Link{}, hint.Wrap(err, "--host takes a name such as github.com, and --upstream a URL such as https://ghe.example.com")
+	}
+	return h.pool.To(forge, k.Internal), nil
 }
 
 // username is what git sends beside the key's token, or beside a handle.

@@ -21,6 +21,26 @@ import (
 
 // addKey stores a key only after the forge has accepted it.
 func (h *home) addKey(ctx context.Context, c wallet.Caller, given control.NewKey) (k wallet.Key, err error) {
+	if k, err = h.draftKey(ctx, c, given); err != nil {
+		return k, err
+	}
+	key, err := h.try(ctx, c, k, given.NewSecret)
+	if err != nil {
+		return k, err
+	}
+	named := slices.DeleteFunc(slices.Clone(k.Scope.Repos), policy.IsGlob)
+	lease := key.leaseFor(named)
+	for _, name := range named {
+		if err := lease.Reaches(ctx, name); err != nil {
+			return k, err
+		}
+	}
+	defer h.syncKeys()
+	return h.wallet.AddKey(ctx, c, key.Key, secret.New(given.Secret))
+}
+
+// draftKey returns the name, forge, host and scope of a key that c may add.
+func (h *home) draftKey(ctx context.Context, c wallet.Caller, given control.NewKey) (k wallet.Key, err error) {
 	if err := h.wallet.MayAdd(ctx, c); err != nil {
 		return k, err
 	}
@@ -39,19 +59,7 @@ func (h *home) addKey(ctx context.Context, c wallet.Caller, given control.NewKey
 			*list = []string{policy.Any}
 		}
 	}
-	key, err := h.try(ctx, c, k, given.NewSecret)
-	if err != nil {
-		return k, err
-	}
-	named := slices.DeleteFunc(slices.Clone(k.Scope.Repos), policy.IsGlob)
-	lease := key.leaseFor(named)
-	for _, name := range named {
-		if err := lease.Reaches(ctx, name); err != nil {
-			return k, err
-		}
-	}
-	defer h.syncKeys()
-	return h.wallet.AddKey(ctx, c, key.Key, secret.New(given.Secret))
+	return k, nil
 }
 
 // leaseFor is for the home's own questions about the named repositories.

@@ -54,7 +54,7 @@ func (a *app) Identify(ctx context.Context) (string, error) {
 	if statusOf(err) == http.StatusNotFound {
 		return "", hint.New(fmt.Sprintf("%s knows no App %d", a.link.Site.Host, a.id), "check --app-id against the App's settings page, and --host")
 	}
-	return info.GetSlug() + "[bot]", a.explain(err)
+	return botLogin(info.GetSlug()), a.explain(err)
 }
 
 func (a *app) Lease(consumer string, scope policy.Scope, permissions map[string]string) *Lease {

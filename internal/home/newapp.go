@@ -1,0 +1,123 @@
+package home
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/github/catalog"
+	"github.com/wardyn-broker/wardyn-broker/internal/github/lookup"
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/mint"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/site"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+func (h *home) planApp(ctx context.Context, c wallet.Caller, asked control.NewApp) (plan control.AppPlan, err error) {
+	k, link, err := h.draftApp(ctx, c, asked)
+	if err != nil {
+		return plan, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	if err := mint.Answers(ctx, link); err != nil {
+		return plan, err
+	}
+	ops := k.Scope.Ops
+	if len(asked.Allow) == 0 {
+		ops, _ = catalog.Catalog().Expand([]string{policy.DefaultSet}) // there is such a set
+	}
+	web := link.Site.URL(site.Git)
+	plan = control.AppPlan{
+		RegisterURL: web + "/settings/apps/new", Homepage: link.Site.PublicURL(site.Git) + "/" + asked.Org,
+		// An App's name is unique at its host, and has at most 34 characters.
+		Name:        fmt.Sprintf("wardyn-%.20s-%.6s", k.Name, strings.ToLower(rand.Text())),
+		Permissions: appPermissions(policy.Scope{Key: k.Scope, Chain: []policy.Caveats{{Ops: ops}}}),
+	}
+	if asked.Org != "" {
+		plan.RegisterURL = web + "/organizations/" + asked.Org + "/settings/apps/new"
+	}
+	return plan, nil
+}
+
+// appPermissions is what an App needs to serve a scope. Merging or rebasing
+// across a workflow's change takes workflows, which ordinary tokens go without.
+func appPermissions(scope policy.Scope) map[string]string {
+	permissions := catalog.Catalog().Permissions(scope)
+	if permissions["contents"] == "write" {
+		permissions["workflows"] = "write"
+	}
+	return permissions
+}
+
+// createApp stores the key without trying it first: it came from the forge
+// itself, and a failed try would lose it.
+func (h *home) createApp(ctx context.Context, c wallet.Caller, asked control.NewApp) (created control.CreatedApp, err error) {
+	k, link, err := h.draftApp(ctx, c, asked)
+	if err != nil {
+		return created, hint.Wrap(err, mint.RescueHint)
+	}
+	// A caller that hangs up must not lose it either.
+	ctx = context.WithoutCancel(ctx)
+	bounded, cancel := context.WithTimeout(ctx, tryTimeout)
+	defer cancel()
+	app, err := mint.Register(bounded, link, asked.Code)
+	if err != nil {
+		return created, err
+	}
+	if asked.Org != "" && !strings.EqualFold(app.Owner, asked.Org) {
+		return created, hint.New(fmt.Sprintf("the App belongs to %s, not to %s, and was not stored", app.Owner, asked.Org), "run the command again")
+	}
+	k.AppID, k.Login = app.ID, app.Login
+	if _, err = h.newKey(k, app.Key); err == nil {
+		defer h.syncKeys()
+		k, err = h.wallet.AddKey(ctx, c, k, app.Key)
+	}
+	if err != nil {
+		return created, hint.Wrap(fmt.Errorf("the App, %d, was created, but its key was not stored: %w", app.ID, err), mint.RescueHint)
+	}
+	return control.CreatedApp{Key: k, Owner: app.Owner, InstallURL: installURL(link.Site, app.URL)}, nil
+}
+
+// installURL is where a person installs the App whose page the forge says is
+// at page. A browser is sent there, so it is always on the forge.
+func installURL(forge site.Site, page string) string {
+	path, onForge := strings.CutPrefix(forge.Public(page), forge.PublicURL(site.Git)+"/")
+	if !onForge {
+		return forge.URL(site.Git) + "/settings/apps"
+	}
+	return forge.URL(site.Git) + "/" + path + "/installations/new"
+}
+
+// draftApp returns all of the key but its App, or the reason why it could not be stored.
+func (h *home) draftApp(ctx context.Context, c wallet.Caller, asked control.NewApp) (k wallet.Key, link upstream.Link, err error) {
+	if k, err = h.draftKey(ctx, c, asked.NewKey); err != nil {
+		return k, link, err
+	}
+	if k.Forge != site.ForgeGitHub {
+		return k, link, hint.New("only GitHub has Apps", "give a token with --pat-stdin")
+	}
+	if asked.Org != "" && !lookup.ValidName(asked.Org+"/any") {
+		return k, link, hint.New("that is not the name of an organisation", "write it as in the organisation's URL: --org acme")
+	}
+	held, err := h.wallet.Keys(ctx, c)
+	if err != nil {
+		return k, link, err
+	}
+	if slices.ContainsFunc(held, func(other wallet.Key) bool { return other.Owner == c.Principal && other.Name == k.Name }) {
+		return k, link, hint.New("there is already a key called "+k.Name, "choose another name")
+	}
+	if k.Kind = wallet.KindApp; asked.Upstream != nil {
+		k.Upstream = strings.TrimSpace(*asked.Upstream)
+	}
+	if k.Internal, err = h.mayBeInternal(ctx, c, k); err != nil {
+		return k, link, err
+	}
+	link, err = h.linkTo(k)
+	return k, link, err
+}

@@ -1,0 +1,52 @@
+package mint
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/google/go-github/v62/github"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
+)
+
+// Registration is an App that was just made from a manifest.
+type Registration struct {
+	ID                int64
+	Login, Owner, URL string
+	// Key is the only copy of the private key.
+	Key secret.Secret
+}
+
+// Answers fails unless the forge's API can be reached. It sends no credential,
+// so a refusal is an answer too.
+func Answers(ctx context.Context, link upstream.Link) error {
+	_, _, err := apiClient(link, link).Meta.Get(ctx)
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable || statusOf(err) == http.StatusNotFound || statusOf(err) >= http.StatusInternalServerError {
+		return explain(link, err)
+	}
+	return nil
+}
+
+// Register spends the code of GitHub's manifest flow.
+func Register(ctx context.Context, link upstream.Link, code string) (Registration, error) {
+	app, _, err := apiClient(link, link).Apps.CompleteAppManifest(ctx, url.PathEscape(code))
+	if err != nil {
+		// Not the error itself, which may quote the URL, and the code may still be good.
+		cause := "it cannot be reached"
+		if answer, ok := errors.AsType[*github.ErrorResponse](err); ok {
+			cause = "it answered " + answer.Response.Status
+		}
+		return Registration{}, hint.New(fmt.Sprintf("%s did not hand over the new App's key: %s", link.Site.Host, cause), RescueHint)
+	}
+	return Registration{app.GetID(), botLogin(app.GetSlug()), app.GetOwner().GetLogin(), app.GetHTMLURL(), secret.New(app.GetPEM())}, nil
+}
+
+// RescueHint is for an App that exists, but whose first key was not stored.
+const RescueHint = "generate a private key under the App's settings, Private keys, and give it to key add with --app-id and --app-key"
+
+func botLogin(slug string) string { return slug + "[bot]" }
