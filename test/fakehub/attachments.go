@@ -1,12 +1,6 @@
 package fakehub
 
-import (
-	"encoding/json"
-
-	"github.com/golang/snappy"
-)
-
-// Files that hang on something else: attachments, issue artifacts and attestations.
+// Files that hang on something else: attachments and issue artifacts.
 
 const artifactsPath = "/repos/{owner}/{repo}/issues/{issue_number}/artifacts"
 
@@ -28,15 +22,6 @@ func init() {
 		},
 		"artifacts/get": func(c *call) any {
 			return obj{"artifact": need(c.document(c.repo, c.artifactsFolder()+"/"+c.params.str("number"))).json(), "versions": []obj{}}
-		},
-		"repos/create-attestation": func(c *call) any { return obj{"id": c.store(c.repo, "/attestations/", "", c.in).id} },
-		"repos/list-attestations": func(c *call) any {
-			all := c.documentsIn(c.repo, "/attestations")
-			need(len(all))
-			return obj{"attestations": each(all, func(d *document) obj {
-				packed := snappy.Encode(nil, must(json.Marshal(d.fields["bundle"])))
-				return obj{"repository_id": c.repo.id, "initiator": "user", "bundle_url": c.signedURL("attestations", "bundle.json.sn", packed)}
-			})}
 		},
 	})
 }

@@ -8,12 +8,20 @@ type project struct {
 	number int64
 	title  string
 	items  []*projectItem
+	fields []*projectField
+	// settings has the names of GraphQL's fields.
+	settings obj
+	// unlinked are the exceptions: a new project is linked to all its owner's repositories.
+	unlinked []*repo
 }
 
 type projectItem struct {
 	entity
 	project *project
-	content *issue
+	// An item has content or a draft.
+	content  *issue
+	draft    *draftIssue
+	archived bool
 }
 
 func (c *call) projectsOf(a *account) []*project {
@@ -38,23 +46,25 @@ func init() {
 	describe(func(c *call, p *project) obj {
 		return obj{
 			"__typename": "ProjectV2", "number": p.number, "title": p.title, "owner": p.owner, "items": p.items,
-			"url": c.urls.web + "/orgs/" + p.owner.login + "/projects/" + itoa(p.number), "repositories": c.reposOf(p.owner),
-		}
+			"url": c.urls.web + "/orgs/" + p.owner.login + "/projects/" + itoa(p.number), "fields": p.fields,
+			"repositories": without(c.reposOf(p.owner), p.unlinked...),
+		}.with(p.settings)
 	})
 	describe(func(_ *call, item *projectItem) obj {
-		return obj{
-			"__typename": "ProjectV2Item", "project": item.project, "content": item.content, "type": choose(item.content.isPull(), "PULL_REQUEST", "ISSUE"),
+		common := obj{"__typename": "ProjectV2Item", "project": item.project, "isArchived": item.archived}
+		if item.draft != nil {
+			return common.with(obj{"content": item.draft, "type": "DRAFT_ISSUE"})
+		}
+		return common.with(obj{
+			"content": item.content, "type": choose(item.content.isPull(), "PULL_REQUEST", "ISSUE"),
 			"fieldValueByName": func(args obj) any {
 				return choose(args["name"] == "Title", obj{"__typename": "ProjectV2ItemFieldTextValue", "text": item.content.title}, nil)
 			},
-		}
+		})
 	})
 	mutate(mutations{
 		"createProjectV2": func(c *call, in obj) obj {
-			owner := lookup[*account](c, in.str("ownerId"))
-			p := enroll(c.Hub, "PVT", nil, &project{owner: owner, number: int64(len(c.projectsOf(owner)) + 1), title: in.str("title")})
-			c.projects = append(c.projects, p)
-			return obj{"projectV2": p}
+			return obj{"projectV2": c.addProject(in.str("ownerId"), in.str("title"))}
 		},
 		"addProjectV2ItemById": func(c *call, in obj) obj {
 			p, i := lookup[*project](c, in.str("projectId")), lookup[*issue](c, in.str("contentId"))
