@@ -2,14 +2,22 @@
 package main
 
 import (
+	"errors"
+	"fmt"
 	"os"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/shim"
 )
 
 func main() {
-	if err := shim.Exec(os.Args[1:]); err != nil {
+	err := shim.Exec(os.Args[1:])
+	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
+		fmt.Fprintln(os.Stderr, refusal)
+		os.Exit(1)
+	}
+	if err != nil {
 		hint.Print(os.Stderr, "gh (wardyn)", err)
 		os.Exit(1)
 	}

@@ -44,6 +44,8 @@ type Broker struct {
 	Dir string
 	// Hosts are the brokered hosts.
 	Hosts []string
+	// Offline says that the sandbox reaches nothing else.
+	Offline bool
 
 	runID  string
 	grants []control.Grant

@@ -55,7 +55,7 @@ func (b *Broker) variables(v View) []string {
 	if len(apiHosts) > 0 && !slices.Contains(apiHosts, "github.com") {
 		env = append(env, "GH_HOST="+apiHosts[0])
 	}
-	return env
+	return append(env, b.toolVariables(v)...)
 }
 
 // gitSettings route the brokered hosts through the broker, and touch no other.

@@ -18,6 +18,11 @@ const (
 	EnvGHConfigDir = "WARDYN_GH_CONFIG_DIR"
 	// EnvRun holds the run's ID.
 	EnvRun = "WARDYN_RUN_ID"
+	// EnvOffline is set if the sandbox reaches the brokered hosts only.
+	EnvOffline = "WARDYN_OFFLINE"
+	// EnvHosts lists the brokered hosts, with commas, and EnvCAFile names the CA that vouches for them.
+	EnvHosts  = "WARDYN_HOSTS"
+	EnvCAFile = "WARDYN_CA_FILE"
 )
 
 // The route, and the headers that carry the per-run secret and a JWT-SVID.

@@ -25,6 +25,7 @@ const (
 const (
 	RuleKeyScope     Rule = "key-scope"    // outside what the key may ever serve
 	RuleUnclassified Rule = "unclassified" // unknown, malformed or ambiguous
+	RuleUnbrokered   Rule = "unbrokered"   // needs a service that lies outside the broker
 	RuleLimit        Rule = "limit"        // past a documented size limit
 	RuleRate         Rule = "rate"         // past a grant's rate, or its share of the forge's quota
 	RuleUnavailable  Rule = "unavailable"  // state could not be read or recorded

@@ -26,6 +26,9 @@ func Exec(args []string) error {
 	if err != nil {
 		return hint.Wrap(err, runHint)
 	}
+	if refusal := refusalOf(args); refusal != nil {
+		return refusal
+	}
 	configDir, err := writeConfig(socket)
 	if err != nil {
 		return fmt.Errorf("cannot write gh's configuration: %w", err)

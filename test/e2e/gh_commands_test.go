@@ -7,6 +7,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -74,7 +75,14 @@ func TestGHCommandsWorkOrNameTheirRefusal(t *testing.T) {
 	var trials []trial
 	try := func(a *agent, c ghCommand, want string) {
 		start, command := time.Now(), "gh "+c.name+" "+c.args
-		r := a.sh(variables + command)
+		var r result
+		if command, quoted, typed := strings.Cut(command, " TYPE "); typed {
+			keys, err := strconv.Unquote(quoted)
+			check(t, err)
+			r = w.runOnTerminal(command, c.says, keys, flags...)
+		} else {
+			r = a.sh(variables + command)
+		}
 		r.command = command
 		trials = append(trials, trial{r, want, c.says, start})
 	}
@@ -99,9 +107,8 @@ func TestGHCommandsWorkOrNameTheirRefusal(t *testing.T) {
 			first--
 		}
 		got := tr.outcome(entries[first:])
-		// A failure that is no refusal must be the one that the table foresees.
-		explained := strings.Contains(tr.output(), tr.says) && (tr.status == 0 || tr.says != "")
-		if got != tr.want || !explained && !strings.Contains(tr.output(), "wardyn: refused (") {
+		explained := tr.status == 0 && strings.Contains(tr.output(), tr.says) || tr.status == 1 && strings.Contains(tr.output(), "wardyn: refused (")
+		if got != tr.want || !explained {
 			t.Errorf("%s\nwant %q and %q, got %q, with status %d\n%.300s", tr.command, tr.want, tr.says, got, tr.status, strings.ReplaceAll(tr.output(), "\n", "⏎"))
 		}
 		entries = entries[:first]
@@ -131,18 +138,21 @@ func (tr trial) outcome(entries []audit.Entry) string {
 		return "needs " + missingOperation.FindStringSubmatch(tr.stderr + "may not use ?")[1]
 	case len(rules) > 0:
 		return "refused " + list(rules)
-	case len(entries) == 0 && failed:
+	case failed && len(entries) == 0 && shimRefusal.MatchString(tr.stderr):
+		return "refused " + shimRefusal.FindStringSubmatch(tr.stderr)[1]
+	case failed:
 		return "fails"
 	case len(entries) == 0:
 		return "local"
-	case failed:
-		return "passes " + list(operations)
 	default:
 		return "works " + list(operations)
 	}
 }
 
-var missingOperation = regexp.MustCompile(`may not use (\S+)`)
+var (
+	missingOperation = regexp.MustCompile(`may not use (\S+)`)
+	shimRefusal      = regexp.MustCompile(`^wardyn: refused \((\S+)\): gh .+\n.+\n$`)
+)
 
 // stockForge makes something for each command to act on, and returns shell
 // assignments of the IDs.
@@ -162,8 +172,7 @@ func stockForge(w *world) string {
 	h.api("PATCH", "repos/acme/spare-archived", `{"archived": true}`)
 	h.api("PATCH", "repos/acme/app", `{"has_discussions": true}`)
 	h.api("POST", "repos/acme/app/actions/variables", `{"name": "STAGE", "value": "beta"}`)
-	h.api("POST", "repos/acme/app/attestations", `{"bundle": {"mediaType": "application/vnd.dev.sigstore.bundle.v0.3+json", "verificationMaterial":
-		{"publicKey": {"hint": "k"}}, "dsseEnvelope": {"payload": "e30=", "payloadType": "application/vnd.in-toto+json", "signatures": [{"sig": "AA=="}]}}}`)
+	h.api("POST", "/_fakehub/repos/acme/app/provenance", `{"name": "a.txt", "content": "text\n"}`)
 	h.api("POST", "user/gpg_keys", `{"key_id": "AB12"}`)
 	for range 3 {
 		h.api("POST", "repos/acme/app/issues", `{"title": "Crash"}`)
@@ -171,12 +180,14 @@ func stockForge(w *world) string {
 	h.api("POST", "repos/acme/app/labels", `{"name": "urgent"}`)
 	w.write(".git/info/exclude", "/out\n")
 	w.write("out/a.txt", "text\n")
+	w.write("out/root.jsonl", h.api("GET", "/_fakehub/trusted-root", "").stdout)
 	w.write("out/aliases.yml", "bugs: issue list\n")
 	w.write("out/key.pub", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA\n")
 	w.write("out/mine/skills/tidy/SKILL.md", "---\nname: tidy\ndescription: Tidy up\n---\nTidy.\n")
 	w.write("out/pixel.png", "\x89PNG\r\n\x1a\n")
 	projects := w.run(twinPrelude+`{ branch next; branch fix; gh pr create --fill; gh discussion create --title Welcome --body Hello --category General; } >&2
 		echo PROJECT=$(gh project create --owner acme --title Old --format json --jq .id)
+		echo FIELD=$(gh project field-create 1 --owner acme --name Due --data-type DATE --format json --jq .id)
 		echo ITEM=$(gh project item-add 1 --owner acme --url https://github.com/acme/app/issues/1 --format json --jq .id)`, "--allow", "*").ok().stdout
 	const run = `{"workflow": "ci.yml", "branch": %q, "jobs": [%s], "artifacts": [{"name": "dist", "files": {"a": "b"}}]}`
 	return projects + fmt.Sprintf("KEY=%s PR=https://github.com/acme/app/pull/4 RUN=%s LIVE=%s RULESET=%s GIST=%s LINK=%s\n",
@@ -210,9 +221,6 @@ func ghTable(commands []ghCommand) string {
 	for _, c := range commands {
 		group, rest, _ := strings.Cut(c.name, " ")
 		r := row{group, ghCell(c.usual), ghCell(c.wide)}
-		if c.usual == "fails" {
-			r.usual += ": `" + c.says + "`"
-		}
 		if members[r] == nil {
 			rows = append(rows, r)
 		}

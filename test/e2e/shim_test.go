@@ -50,3 +50,33 @@ func TestBrokerCommandsFailInsideARun(t *testing.T) {
 	a.sh("gh repo view acme/secret").refused("repository")
 	a.sh("wardyn-broker version").ok()
 }
+
+func TestShimRefusesByCommandNotBySpelling(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "pat")
+	a := w.start()
+	for args, command := range map[string]string{
+		"at verify a.txt -R acme/app":             "attestation verify",
+		"agents list":                             "agent-task",
+		"agent-tasks":                             "agent-task",
+		"-R acme/app release verify v1":           "release verify",
+		"release --repo acme/app verify-asset a":  "release verify-asset",
+		"--repo=acme/app release -Racme/x verify": "release verify",
+		"auth -h github.com login":                "auth login",
+		"auth logout -h github.com":               "auth logout",
+		"copilot -- --help":                       "copilot",
+	} {
+		r := a.sh("gh " + args).says("): gh " + command + " ")
+		r.must(r.status == 1 && r.stdout == "" && shimRefusal.MatchString(r.stderr), "a refusal and the next step")
+	}
+	for _, args := range []string{"auth login --help", "--help auth login", "help auth login", "at verify -h", "agent --help", "copilot -h", "auth"} {
+		a.sh("gh " + args).ok().says("USAGE")
+	}
+	for _, args := range []string{"search issues auth login", "release --repo verify list", "issue list --label copilot", "copilot --remove"} {
+		a.sh("gh " + args).neverSays("): gh ")
+	}
+	a.sh(`mkdir /tmp/bin && printf '#!/bin/sh\necho "copilot got $*"' >/tmp/bin/copilot && chmod +x /tmp/bin/copilot
+		PATH=$PATH:/tmp/bin gh copilot -p hello`).ok().says("copilot got -p hello")
+	// With a network, git goes to the gist host by itself. Here the checkout stands in for it.
+	a.sh(`git config --global "url.$PWD.insteadOf" https://gist.github.com/1.git && gh gist clone 1 /tmp/gist && test -f /tmp/gist/README.md`).ok()
+}

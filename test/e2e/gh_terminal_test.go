@@ -1,0 +1,35 @@
+package e2e
+
+import (
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/creack/pty"
+)
+
+// runOnTerminal runs a script on a pty, and types keys once the screen shows prompt.
+func (w *world) runOnTerminal(script, prompt, keys string, flags ...string) result {
+	w.t.Helper()
+	cmd := w.with(w.t, "TERM=xterm").command(filepath.Join(binDir, "wardyn-broker"), slices.Concat([]string{"run"}, flags, []string{"--", "sh", "-ec", script})...)
+	terminal, err := pty.StartWithSize(cmd, &pty.Winsize{Rows: 30, Cols: 100})
+	check(w.t, err)
+	defer terminal.Close()
+	const whereIsTheCursor = "\x1b[6n"
+	var screen string
+	for chunk, answered := make([]byte, 4096), 0; err == nil; {
+		var n int
+		n, err = terminal.Read(chunk)
+		screen += string(chunk[:n])
+		for ; answered < strings.Count(screen, whereIsTheCursor); answered++ {
+			fmt.Fprint(terminal, "\x1b[30;100R")
+		}
+		if strings.Contains(screen, prompt) {
+			fmt.Fprint(terminal, keys)
+			keys = ""
+		}
+	}
+	_ = cmd.Wait() // the status says how it ended
+	return result{t: w.t, command: script, stdout: screen, status: cmd.ProcessState.ExitCode()}
+}
