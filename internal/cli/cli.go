@@ -42,7 +42,7 @@ func newRoot() *cobra.Command {
 	root := group(program, "Let an agent use git and gh without holding a credential",
 		newKeyCommand(), newRunCommand(), newSandboxCommand(), newPrincipalCommand(), newGrantCommand(),
 		newRequestCommand(), newApproveCommand(), newDenyCommand(),
-		newAuditCommand(), newExplainCommand(), newStatusCommand(), newServeCommand(), newStopCommand(),
+		newAuditCommand(), newExplainCommand(), newDoctorCommand(), newStatusCommand(), newServeCommand(), newStopCommand(),
 		newVersionCommand(), newOperationsTopic())
 	root.Example = `  wardyn-broker key add work --from-gh
   wardyn-broker run -- claude`

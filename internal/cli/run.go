@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/attest"
 	"github.com/wardyn-broker/wardyn-broker/internal/broker"
@@ -49,12 +50,16 @@ with the command's status.`,
 	f := c.Flags()
 	f.SetInterspersed(false)
 	o.addFlags(f)
-	f.StringVar(&o.sandbox.Kind, "sandbox", "bwrap", "bwrap, container, or none")
-	f.StringVar(&o.sandbox.Image, "image", "", "with --sandbox container: the `IMAGE`, which must have agent-run")
-	f.StringVar(&o.sandbox.Engine, "engine", "", "with --sandbox container: podman or docker (default: the first that is installed)")
-	f.StringVar(&o.sandbox.Network, "network", "host", "host, or none for brokered hosts only")
-	f.StringArrayVar(&o.sandbox.Mounts, "mount", nil, "make `PATH[:ro]` visible in the sandbox (repeatable)")
+	addSandboxFlags(f, &o.sandbox)
 	return c
+}
+
+func addSandboxFlags(f *pflag.FlagSet, spec *sandbox.Spec) {
+	f.StringVar(&spec.Kind, "sandbox", "bwrap", "bwrap, container, or none")
+	f.StringVar(&spec.Image, "image", "", "with --sandbox container: the `IMAGE`, which must have agent-run")
+	f.StringVar(&spec.Engine, "engine", "", "with --sandbox container: podman or docker (default: the first that is installed)")
+	f.StringVar(&spec.Network, "network", "host", "host, or none for brokered hosts only")
+	f.StringArrayVar(&spec.Mounts, "mount", nil, "make `PATH[:ro]` visible in the sandbox (repeatable)")
 }
 
 func (o runOptions) run(c *cobra.Command) error {

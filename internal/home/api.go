@@ -93,6 +93,7 @@ func (h *home) api(who signIn) http.Handler {
 	handle(principals, control.Approve, h.approve)
 	handle(principals, control.Deny, h.wallet.Deny)
 	handle(principals, control.ExplainRequest, h.explain)
+	handle(principals, control.Examine, h.examine)
 	handle(principals, control.ReadAudit, h.wallet.Audit)
 	handle(principals, control.VerifyAudit, h.verifyAudit)
 	handle(principals, control.Retain, h.retain)

@@ -111,7 +111,9 @@ func (h *home) try(ctx context.Context, c wallet.Caller, k wallet.Key, given con
 	}
 	key, err := h.newKey(k, secret.New(given.Secret))
 	if err == nil && k.Forge == site.ForgeGitHub {
-		key.Login, err = key.minter.Identify(ctx)
+		var id mint.Identity
+		id, err = key.minter.Identify(ctx)
+		key.Login = id.Login
 	}
 	return key, err
 }

@@ -49,12 +49,16 @@ func NewApp(link upstream.Link, id int64, pemKey secret.Secret) (Key, error) {
 	return &app{link: link, id: id, api: apiClient(link, signer), marker: secret.New(lines[len(lines)/2])}, nil
 }
 
-func (a *app) Identify(ctx context.Context) (string, error) {
-	info, _, err := a.api.Apps.Get(ctx, "")
+func (a *app) Identify(ctx context.Context) (Identity, error) {
+	info, resp, err := a.api.Apps.Get(ctx, "")
+	id := identityFrom(botLogin(info.GetSlug()), resp)
 	if statusOf(err) == http.StatusNotFound {
-		return "", hint.New(fmt.Sprintf("%s knows no App %d", a.link.Site.Host, a.id), "check --app-id against the App's settings page, and --host")
+		return id, hint.New(fmt.Sprintf("%s knows no App %d", a.link.Site.Host, a.id), "check --app-id against the App's settings page, and --host")
 	}
-	return botLogin(info.GetSlug()), a.explain(err)
+	if err == nil {
+		id.Page, id.Unused = info.GetHTMLURL(), info.InstallationsCount != nil && *info.InstallationsCount == 0
+	}
+	return id, a.explain(err)
 }
 
 func (a *app) Lease(consumer string, scope policy.Scope, permissions map[string]string) *Lease {
@@ -73,6 +77,6 @@ func (a *app) explain(err error) error {
 }
 
 func (a *app) notInstalled(on string) error {
-	return hint.New(fmt.Sprintf("App %d is not installed on %s", a.id, on),
+	return hint.Wrap(fmt.Errorf("App %d is %w on %s", a.id, ErrNotInstalled, on), //nolint:staticcheck // GitHub writes App with a capital
 		"install it there under the App's settings, Install App; or check the repository's name")
 }

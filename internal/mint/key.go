@@ -22,7 +22,7 @@ import (
 // Key is a stored credential, ready for use.
 type Key interface {
 	// Identify asks GitHub who the key acts as, and fails if GitHub rejects it.
-	Identify(ctx context.Context) (login string, err error)
+	Identify(ctx context.Context) (Identity, error)
 	// Lease starts one run's use of the key, on consumer's share of the
 	// forge's quota. It contacts no one.
 	Lease(consumer string, scope policy.Scope, permissions map[string]string) *Lease

@@ -39,12 +39,13 @@ func NewPAT(link upstream.Link, username, account string, value secret.Secret) (
 	return &pat{link, username, &token{value: value, account: "user " + account}}, nil
 }
 
-func (p *pat) Identify(ctx context.Context) (string, error) {
-	user, _, err := tokenClient(p.link, p.stored.value).Users.Get(ctx, "")
+func (p *pat) Identify(ctx context.Context) (Identity, error) {
+	user, resp, err := tokenClient(p.link, p.stored.value).Users.Get(ctx, "")
+	id := identityFrom(user.GetLogin(), resp)
 	if statusOf(err) == http.StatusUnauthorized {
-		return "", hint.New(p.link.Site.Host+" rejected the token", "check that it is whole, has not expired, and belongs to that --host")
+		return id, hint.New(p.link.Site.Host+" rejected the token", "check that it is whole, has not expired, and belongs to that --host")
 	}
-	return user.GetLogin(), explain(p.link, err)
+	return id, explain(p.link, err)
 }
 
 func (p *pat) Lease(consumer string, _ policy.Scope, _ map[string]string) *Lease {

@@ -12,6 +12,7 @@ import (
 // authenticate works out who calls. A bad credential fails even where none
 // is needed.
 func (c *call) authenticate() {
+	c.w.Header().Set("Date", c.now().UTC().Format(http.TimeFormat))
 	header := c.r.Header.Get("Authorization")
 	if header == "" {
 		return
@@ -22,7 +23,6 @@ func (c *call) authenticate() {
 	} else if !strings.EqualFold(scheme, "token") && !strings.EqualFold(scheme, "bearer") {
 		secret = ""
 	}
-	c.describeCaller(secret == c.PAT)
 	t := find(c.tokens, func(t *token) bool { return t.secret == secret })
 	switch {
 	case secret == c.PAT:

@@ -143,7 +143,7 @@ func connectionRequests(selections ast.SelectionSet, variables obj) (n int64) {
 func (c *call) meter(u usage) *failure {
 	c.w.Header().Set("X-GitHub-Media-Type", "github.v3; format=json")
 	if c.viewer == c.admin {
-		c.w.Header().Set("X-OAuth-Scopes", "admin:org, admin:repo_hook, delete_repo, gist, notifications, project, repo, user, workflow")
+		c.describePAT()
 	}
 	if c.limiter == nil {
 		return nil

@@ -1,9 +1,6 @@
 package fakehub
 
-import (
-	"net/http"
-	"time"
-)
+import "time"
 
 // now is the real time as the hub has it: JWTs are judged by it, and Date shows it.
 func (h *Hub) now() time.Time { return time.Now().Add(h.skew) }
@@ -13,14 +10,14 @@ func (c *call) putClock() any {
 	return nil
 }
 
-// describeCaller sets the headers that tell a caller of its token and of the time.
-func (c *call) describeCaller(isPAT bool) {
-	header := c.w.Header()
-	header.Set("Date", c.now().UTC().Format(http.TimeFormat))
-	if isPAT && c.patFacts.has("scopes") {
-		header.Set("X-Oauth-Scopes", c.patFacts.str("scopes"))
+// describePAT sets the headers that tell the PAT's holder of its scopes and expiry.
+func (c *call) describePAT() {
+	scopes := "admin:org, admin:repo_hook, delete_repo, gist, notifications, project, repo, user, workflow"
+	if c.patFacts.read("scopes", &scopes); !c.patFacts.flag("fine_grained") {
+		c.w.Header().Set("X-OAuth-Scopes", scopes)
 	}
-	if isPAT && c.patFacts.has("expires_at") {
-		header.Set("Github-Authentication-Token-Expiration", must(time.Parse(time.RFC3339, c.patFacts.str("expires_at"))).UTC().Format("2006-01-02 15:04:05 MST"))
+	if c.patFacts.has("expires_at") {
+		expires := must(time.Parse(time.RFC3339, c.patFacts.str("expires_at")))
+		c.w.Header().Set("GitHub-Authentication-Token-Expiration", expires.UTC().Format("2006-01-02 15:04:05 MST"))
 	}
 }

@@ -57,7 +57,7 @@ func eachKey(t *testing.T, test func(w *world)) {
 				w.key = must(mint.NewPAT(link, "", "", secret.New(hub.PAT)))
 			} else {
 				w.key = must(mint.NewApp(link, hub.AppID, secret.New(string(must(os.ReadFile(hub.AppKeyFile))))))
-				w.bot = must(w.key.Identify(t.Context()))
+				w.bot = must(w.key.Identify(t.Context())).Login
 			}
 			test(w)
 		})
