@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -42,4 +43,18 @@ func finishHelp(root *cobra.Command) {
 		example(c, line)
 	}
 	inheritExamples(root)
+
+	shells, _, _ := root.Find([]string{"completion"})
+	shells.Args, shells.RunE = root.Args, root.RunE // a mistyped shell then fails, as any mistyped command does
+	usage := root.UsageFunc()
+	root.SetUsageFunc(func(c *cobra.Command) error {
+		const noise = "[=true|false]" // pflag puts it after every switch
+		var text strings.Builder
+		out := c.OutOrStderr()
+		c.SetOut(&text)
+		err := usage(c)
+		c.SetOut(out)
+		fmt.Fprint(out, strings.ReplaceAll(text.String(), noise, strings.Repeat(" ", len(noise))))
+		return err
+	})
 }

@@ -40,7 +40,7 @@ func newKeyCommand() *cobra.Command {
 		newKeyAddCommand(), newKeyRotateCommand(), example(newKeyEditCommand(), "key edit work --repo 'acme/*' --allow default,pr.merge"),
 		example(list, "key list", "key list --json | jq -r '.[].name'"),
 		example(show, "key show work"),
-		example(reveal, "key reveal bot > bot.pem"),
+		example(reveal, "key reveal work"),
 		example(atOnce(disable), "key disable work"),
 		example(enable, "key enable work"),
 		example(confirming(remove, askToRemoveKey), "key remove work", "key remove work --yes"))

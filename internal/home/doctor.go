@@ -36,8 +36,8 @@ func (h *home) examine(ctx context.Context, c wallet.Caller, ask control.Ask) (c
 	switch {
 	case slices.ContainsFunc(checks, func(check control.Check) bool { return check.Name == "key" && check.State == control.Failed }):
 		return append(checks, repository.Is(control.Skipped, "it takes a key that works")), nil
-	case planErr != nil && ask.Checkout == nil && len(ask.Repos)+len(ask.Read) == 0:
-		return append(checks, repository.Is(control.Skipped, "%v", planErr).FixBy("run doctor in a checkout, or %s", repoHint)), nil
+	case errors.Is(planErr, errNoCheckout), planErr != nil && len(keys) > 1 && ask.Checkout == nil && len(ask.Repos)+len(ask.Read) == 0:
+		return append(checks, repository.Is(control.Skipped, "%v", errNoCheckout).FixBy("run doctor in a checkout, or %s", repoHint)), nil
 	}
 	run, _, err := h.prepareRun(ctx, c, r, ask)
 	if errors.Is(err, mint.ErrNotInstalled) {

@@ -13,6 +13,8 @@ import (
 
 const repoHint = "name the repository with --repo OWNER/NAME"
 
+var errNoCheckout = hint.New("this folder is not a git checkout", "run in a checkout, or "+repoHint)
+
 // origin is the repository that a checkout says it is of. It is the zero
 // value if no remote is on a key's host.
 type origin struct{ url, host, name string }
@@ -47,7 +49,7 @@ func (o origin) trusted(pinned *wallet.Pin) bool {
 func (o origin) check(ask control.Ask, pinned *wallet.Pin) error {
 	switch {
 	case ask.Checkout == nil:
-		return hint.New("this folder is not a git checkout", "run in a checkout, or "+repoHint)
+		return errNoCheckout
 	case len(ask.Checkout.Remotes) == 0:
 		return hint.New("this checkout has no remote", "add one with git remote add origin URL, or "+repoHint)
 	case !o.known():

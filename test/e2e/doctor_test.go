@@ -3,6 +3,7 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,6 +65,7 @@ func TestDoctorOnThisMachine(t *testing.T) {
 	w.in(w.home).doctor().finds("sandbox", "ok", "starts").finds("git", "ok", "version 2.").finds("gh", "ok", "version 2.").finds("key", "failed", "key add")
 	w.addKey("work", "app").ok()
 	w.in(w.home).doctor().finds("key", "ok", "practice-app[bot]").finds("repository", "skipped", "--repo").ok()
+	w.in(w.home).doctor("--allow", "pr.crate").fails().says("no operation is called")
 	w.dir = w.clone("acme/app")
 
 	w.with(t, "PATH="+w.root+"/none").doctor().finds("sandbox", "failed", "install bubblewrap").finds("protection", "ok", "ci")
@@ -128,6 +130,9 @@ func TestDoctorOnAToken(t *testing.T) {
 	w.doctor().finds("key", "failed", "key enable work")
 
 	w.addKey("lab", "pat", "--forge", "git", "--host", "git.example.com").ok()
+	w.do("key enable work").ok()
+	w.hub.api("DELETE", "/_fakehub/faults", "")
+	w.in(w.home).doctor().finds("key", "ok", "acme-admin").finds("key", "skipped", "no API").ok()
 	w.doctor("--key", "lab", "--repo", "acme/app").finds("repository", "ok", "may push to").ok()
 	w.brokerWithInput("not-the-right-token", "key", "rotate", "lab", "--pat-stdin").ok()
 	w.doctor("--key", "lab", "--repo", "acme/app").finds("repository", "failed", "does not accept this key")
@@ -183,7 +188,7 @@ func TestDoctorShowsNothingOutsideTheGrant(t *testing.T) {
 	private, missing := bea.doctor("--repo", "acme/secret").fails(), bea.doctor("--repo", "acme/absent")
 	private.must(strings.ReplaceAll(private.stdout, "secret", "absent") == missing.stdout, "the same answer as for no repository")
 	for _, sent := range w.hub.requests()[before:] {
-		if strings.Contains(sent.Path, "secret") || sent.Method != "GET" && !strings.HasSuffix(sent.Path, "/graphql") {
+		if strings.Contains(sent.Path, "secret") || sent.Method != http.MethodGet && !strings.HasSuffix(sent.Path, "/graphql") {
 			t.Errorf("doctor sent %s %s", sent.Method, sent.Path)
 		}
 	}

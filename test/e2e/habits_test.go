@@ -122,6 +122,14 @@ func TestCompletions(t *testing.T) {
 	}
 }
 
+func TestHelpOfAGroup(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t)
+	help := w.do("key --help").ok().says("Examples:\n  wardyn-broker key add work", "  wardyn-broker key remove work\n").neverSays("true|false")
+	help.must(help.stderr == "", "all of it on stdout")
+	w.do("completion bsh").clearError(`unknown command "bsh"`)
+}
+
 func TestCompletingNeitherStartsAHomeNorHangs(t *testing.T) {
 	t.Parallel()
 	w := bareWorld(t)
