@@ -67,6 +67,8 @@ type Entry struct {
 	Call   string `json:"call,omitempty"`
 	Method string `json:"method,omitempty"`
 	URL    string `json:"url,omitempty"`
+	// Ahead marks a read that the broker made because the command was likely to.
+	Ahead bool `json:"ahead,omitempty"`
 	// Actions carry every rule that they tripped, also if a person lifted it.
 	Actions []policy.Action `json:"actions,omitempty"`
 	// Findings are the reasons for a refusal.

@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/attest"
+	"github.com/wardyn-broker/wardyn-broker/internal/broker/ahead"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
@@ -63,6 +64,7 @@ type Broker struct {
 	// home is signed in with the run's token, which never enters the sandbox.
 	home          *control.Client
 	toGate, toAPI http.Handler
+	ahead         *ahead.Reader
 	tls           *tls.Config
 	caPEM         []byte
 	server        *http.Server
@@ -78,15 +80,28 @@ var (
 	errNoRun = errors.New("the home's answer describes no run")
 )
 
-// Start serves the run on a socket in its folder under dir. report shows the user a line.
-func Start(ctx context.Context, home *control.Client, dir state.Dir, run control.StartedRun, how Attestation, report func(string)) (*Broker, error) {
+// Options are what the home has no say in.
+type Options struct {
+	Attestation Attestation
+	// Report shows the user a line.
+	Report func(string)
+	// MaxStale is how old an API reply the run accepts.
+	MaxStale time.Duration
+	// Folder is the run's own. Later runs there learn from its commands.
+	Folder string
+}
+
+// Start serves the run on a socket in its folder under dir.
+func Start(ctx context.Context, home *control.Client, dir state.Dir, run control.StartedRun, o Options) (*Broker, error) {
 	token := secret.New(run.Token)
 	b := &Broker{
 		Dir: dir.Run(run.ID), runID: run.ID, grants: run.Grants, deliver: run.Deliver, home: home.As(token),
-		secret: secret.Random(), handles: newHandles(), tunnels: newTunnels(), attestation: how,
+		secret: secret.Random(), handles: newHandles(), tunnels: newTunnels(), attestation: o.Attestation,
 		binding: newBinding(run), toAPI: apiRelay(home.Public(), token),
 	}
-	b.toGate = gateRelay(home.Public(), token, b.binding)
+	link := &gateLink{home: home.Public(), token: token, bound: b.binding, maxStale: o.MaxStale}
+	b.ahead = ahead.New(link, presented, dir.Habits(o.Folder))
+	b.toGate = gateRelay(b.ahead)
 	// These go into paths and git's settings, and a remote home is not trusted with this machine.
 	if !runID.MatchString(run.ID) {
 		return nil, errNoRun
@@ -107,7 +122,7 @@ func Start(ctx context.Context, home *control.Client, dir state.Dir, run control
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0), // stderr is the agent's terminal
 	}
-	if err := b.startHeartbeat(ctx, report); err != nil {
+	if err := b.startHeartbeat(ctx, o.Report); err != nil {
 		return nil, err
 	}
 	socket, err := b.provision()
@@ -150,6 +165,7 @@ func (b *Broker) Serve(listener net.Listener) {
 // Close ends the run, and returns once the home has revoked its tokens.
 func (b *Broker) Close(why string) {
 	b.server.Close()
+	b.ahead.Save()
 	if b.ended.CompareAndSwap(nil, &why) {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 		defer cancel()

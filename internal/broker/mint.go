@@ -83,6 +83,9 @@ func (b *Broker) mint(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusTooManyRequests, fmt.Sprintf("this run has %d live handles", maxHandles))
 		return
 	}
+	if command := strings.Fields(r.Header.Get(mintroute.CommandHeader)); len(command) > 0 && !b.deliver {
+		b.ahead.Begin(handle, command[0], command[1:])
+	}
 	if !delivery.Expires.IsZero() {
 		expires = delivery.Expires
 	}

@@ -15,15 +15,18 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 )
 
-// gateRelay swaps a request's handle for the run's token, and sends it to the gate.
-func gateRelay(home http.RoundTripper, token secret.Secret, bound *binding) http.Handler {
-	return newRelay(home, func(r *httputil.ProxyRequest) {
-		r.Out.URL = withPath(r.In.URL, func(path string) string { return control.GatePath + path })
-		r.Out.Header.Del("Authorization")
-		r.Out.Header.Set(control.HostHeader, r.In.Host)
-		r.Out.Header.Set(control.RunTokenHeader, token.Reveal())
-		r.Out.Header.Set(control.SVIDHeader, bound.current(r.In.Context()).Reveal())
+// gateRelay sends a sandbox's requests by way of toGate. What the broker and
+// the gate tell each other does not come from the sandbox, or reach it.
+func gateRelay(toGate http.RoundTripper) http.Handler {
+	relay := newRelay(toGate, func(r *httputil.ProxyRequest) {
+		r.Out.URL.RawQuery = r.In.URL.RawQuery // see withPath
+		r.Out.Header.Del(control.AheadHeader)
 	})
+	relay.ModifyResponse = func(resp *http.Response) error {
+		resp.Header.Del(control.ReadHeader)
+		return nil
+	}
+	return relay
 }
 
 // apiRelay lets the sandbox call the home as its run. A run that was started
@@ -44,16 +47,36 @@ func withPath(u *url.URL, change func(string) string) *url.URL {
 	return &url.URL{Path: change(u.Path), RawPath: change(u.EscapedPath()), RawQuery: u.RawQuery}
 }
 
-func newRelay(home http.RoundTripper, rewrite func(*httputil.ProxyRequest)) http.Handler {
+func newRelay(home http.RoundTripper, rewrite func(*httputil.ProxyRequest)) *httputil.ReverseProxy {
 	return &httputil.ReverseProxy{
-		Transport:  home,
-		Rewrite:    rewrite,
+		Transport: home,
+		Rewrite: func(r *httputil.ProxyRequest) {
+			if rewrite(r); r.Out.Body != nil {
+				r.Out.Body = &endedBody{ReadCloser: r.Out.Body}
+			}
+		},
 		BufferPool: &bufferPool{},
 		ErrorLog:   log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
 			policy.Refuse(policy.RuleUnavailable, "the broker's home did not answer: %v", err).ServeHTTP(w, r)
 		},
 	}
+}
+
+// endedBody stays at its end. The transport reads once more after it, and would
+// drop the connection, reply and all, if the server had closed the body by then.
+type endedBody struct {
+	io.ReadCloser
+	ended bool
+}
+
+func (b *endedBody) Read(p []byte) (n int, err error) {
+	if b.ended {
+		return 0, io.EOF
+	}
+	n, err = b.ReadCloser.Read(p)
+	b.ended = err == io.EOF
+	return n, err
 }
 
 type buffer = [64 << 10]byte

@@ -105,7 +105,7 @@ func (o runOptions) run(c *cobra.Command) error {
 	} else if spec.Kind == sandbox.KindContainer {
 		attestation = broker.FirstCaller
 	}
-	b, err := broker.Start(ctx, home, dir, run, attestation, spec.Report)
+	b, err := broker.Start(ctx, home, dir, run, o.brokerOptions(at, attestation, spec.Report))
 	if err != nil {
 		return err
 	}

@@ -6,9 +6,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/broker"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
 const (
@@ -20,6 +22,7 @@ const (
 type runTerms struct {
 	ask          control.Ask
 	approvalWait time.Duration
+	maxStale     time.Duration
 	labels       map[string]string
 	deliver      string
 }
@@ -27,11 +30,15 @@ type runTerms struct {
 func (t *runTerms) addFlags(f *pflag.FlagSet) {
 	addAskFlags(f, &t.ask)
 	f.DurationVar(&t.approvalWait, "approval-wait", 0, "let a refused command wait this long for a person's approval")
+	f.DurationVar(&t.maxStale, "max-stale", 0, "accept API replies this old, to save quota; the run still sees its own writes")
 	addLabelFlag(f, &t.labels, "put `NAME=VALUE` on the run's audit entries (repeatable)")
 	f.StringVar(&t.deliver, "deliver", deliverHandle, "handle, or token to give the sandbox the real one, which takes view and no guardrail binds")
 }
 
 func (t runTerms) check() error {
+	if t.maxStale < 0 || t.maxStale > policy.MaxStale {
+		return hint.New(fmt.Sprintf("--max-stale cannot be %v", t.maxStale), fmt.Sprintf("give a time from 0s to %v, such as 10s", policy.MaxStale))
+	}
 	if t.deliver != deliverHandle && t.deliver != deliverToken {
 		return hint.New(fmt.Sprintf("there is no way to deliver a %q", t.deliver), "use --deliver handle, or --deliver token")
 	}
@@ -40,6 +47,10 @@ func (t runTerms) check() error {
 
 func (t runTerms) newRun(at place, program string) control.NewRun {
 	return control.NewRun{Ask: at.complete(t.ask), Program: program, Labels: t.labels, ApprovalWait: t.approvalWait, Deliver: t.deliver == deliverToken}
+}
+
+func (t runTerms) brokerOptions(at place, how broker.Attestation, report func(string)) broker.Options {
+	return broker.Options{Attestation: how, Report: report, MaxStale: t.maxStale, Folder: at.folder()}
 }
 
 // deliveryEnv lets the helper wait as long as a delivery may.

@@ -174,10 +174,10 @@ func (o createOptions) serve(c *cobra.Command, ready func(createdSandbox) error)
 		return err
 	}
 	cutOff := make(chan struct{})
-	b, err := broker.Start(c.Context(), home, home.Dir, run, attestation, func(line string) {
+	b, err := broker.Start(c.Context(), home, home.Dir, run, o.brokerOptions(at, attestation, func(line string) {
 		say("wardyn: %s", line)
 		close(cutOff)
-	})
+	}))
 	if err != nil {
 		return err
 	}

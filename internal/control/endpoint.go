@@ -31,7 +31,7 @@ const (
 func Local(dir state.Dir) *Client {
 	c := &Client{Dir: dir, passive: new(bool)}
 	socket := func(path string) endpoint {
-		return endpoint{base: &url.URL{Scheme: "http", Host: "home"}, transport: unixTransport(func(ctx context.Context) (net.Conn, error) {
+		return endpoint{base: &url.URL{Scheme: "http", Host: "home"}, transport: newInline(func(ctx context.Context) (net.Conn, error) {
 			return c.dialLocal(ctx, path)
 		})}
 	}

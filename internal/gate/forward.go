@@ -15,7 +15,7 @@ import (
 // forward sends a request that has passed.
 func (p *passage) forward(ctx context.Context, v verdict) (*policy.Reply, *policy.Refusal) {
 	entry := p.entryFor(audit.Allowed, v)
-	if !slices.ContainsFunc(v.actions, func(a policy.Action) bool { return a.Write }) {
+	if p.wrote = v.writes(); !p.wrote {
 		reply, err := p.exchange.Forward(p.receipt.Attach(ctx))
 		p.log.Note(p.withOutcome(entry, reply, err))
 		return reply, refusalIf(err)

@@ -41,7 +41,11 @@ type Use struct {
 	// fails if the use may not go on.
 	Refresh func(context.Context) error
 	// Decided, if set, is told the refusal, or nil, before the reply begins.
-	Decided func(*policy.Refusal)
+	Decided func(refusal *policy.Refusal, wrote bool)
+	// Ahead marks a request that is only the broker's guess at the sandbox's
+	// next. Unless it is a read that trips no rule, it is dropped without a word.
+	Ahead     bool
+	Freshness policy.Freshness
 
 	// Upstream is the URL at which the key really reaches its host.
 	Upstream string
@@ -58,6 +62,7 @@ type passage struct {
 	session  *policy.Session
 	exchange policy.Exchange
 	entry    audit.Entry
+	wrote    bool
 
 	holding sync.Mutex
 	held    *hold
@@ -73,8 +78,12 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request, use *Use) {
 	p := g.open(r.WithContext(ctx), use)
 	defer p.exchange.Close()
 	reply, refusal := p.pass(ctx)
+	if refusal != nil && use.Ahead {
+		w.WriteHeader(http.StatusPreconditionFailed)
+		return
+	}
 	if use.Decided != nil {
-		use.Decided(refusal)
+		use.Decided(refusal, p.wrote)
 	}
 	if refusal != nil {
 		drain(w, r)
@@ -95,7 +104,7 @@ func (g *Gate) Explain(r *http.Request, use *Use) ([]policy.Action, error) {
 
 func (g *Gate) open(r *http.Request, use *Use) *passage {
 	p := &passage{Gate: g, use: use, entry: newEntry(r, use)}
-	p.session = &policy.Session{Scope: use.Scope(), Forge: use.Forge, Bot: use.Bot, RunID: use.Run.ID, Run: p, Notes: p}
+	p.session = &policy.Session{Scope: use.Scope(), Forge: use.Forge, Bot: use.Bot, RunID: use.Run.ID, Run: p, Notes: p, Freshness: use.Freshness}
 	p.exchange = use.Provider.Open(r, p.session)
 	return p
 }
@@ -108,6 +117,9 @@ func (p *passage) pass(ctx context.Context) (*policy.Reply, *policy.Refusal) {
 		v := p.decide(ctx)
 		if v.refusal == nil {
 			return p.forward(ctx, v)
+		}
+		if p.use.Ahead {
+			return nil, v.refusal
 		}
 		p.release()
 		p.recordRefusal(v)
@@ -141,6 +153,10 @@ type verdict struct {
 	refusal *policy.Refusal
 }
 
+func (v verdict) writes() bool {
+	return slices.ContainsFunc(v.actions, func(a policy.Action) bool { return a.Write })
+}
+
 func (p *passage) decide(ctx context.Context) verdict {
 	actions, err := p.judge(ctx)
 	if err != nil {
@@ -148,6 +164,9 @@ func (p *passage) decide(ctx context.Context) verdict {
 	}
 	v := verdict{actions: actions}
 	findings := policy.FindingsOf(actions)
+	if p.use.Ahead && (len(findings) > 0 || v.writes()) {
+		return verdict{refusal: policy.Refuse(policy.RuleUnclassified, "the sandbox has not asked for this")}
+	}
 	if len(findings) == 0 {
 		return v
 	}

@@ -15,6 +15,7 @@ const maxText = 1000
 func newEntry(r *http.Request, use *Use) audit.Entry {
 	e := use.Run.Entry(use.Grant, "")
 	e.Call, e.Method, e.URL = wallet.NewID("call"), clip(r.Method), clip("https://"+r.Host+r.URL.EscapedPath())
+	e.Ahead = use.Ahead
 	return e
 }
 

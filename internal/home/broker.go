@@ -68,16 +68,25 @@ func (h *home) relay(w http.ResponseWriter, r *http.Request) {
 	r.Host = r.Header.Get(control.HostHeader)
 	r.URL.Path, r.URL.RawPath = strings.TrimPrefix(r.URL.Path, control.GatePath), strings.TrimPrefix(r.URL.RawPath, control.GatePath)
 	r.RequestURI = r.URL.RequestURI()
-	for _, name := range []string{control.HostHeader, control.RunTokenHeader, control.SVIDHeader, "Authorization"} {
-		r.Header.Del(name)
+	freshness, ahead := control.ParseFreshness(r.Header.Get(control.FreshnessHeader)), r.Header.Get(control.AheadHeader) != ""
+	for _, name := range []string{control.HostHeader, control.RunTokenHeader, control.SVIDHeader, control.FreshnessHeader, control.AheadHeader, "Authorization"} {
+		delete(r.Header, name)
 	}
-	if refusal != nil {
+	switch {
+	case refusal != nil && ahead:
+		w.WriteHeader(http.StatusPreconditionFailed)
+	case refusal != nil:
 		decided(refusal)
 		h.gate.Refuse(w, r, use, refusal)
-		return
+	default:
+		use.Freshness, use.Ahead = freshness, ahead
+		use.Decided = func(refusal *policy.Refusal, wrote bool) {
+			if decided(refusal); refusal == nil && !wrote {
+				w.Header().Set(control.ReadHeader, "1")
+			}
+		}
+		h.gate.Serve(w, r, use)
 	}
-	use.Decided = decided
-	h.gate.Serve(w, r, use)
 }
 
 // useOf returns the use of a key that a relayed request is for. With a

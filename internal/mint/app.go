@@ -2,6 +2,7 @@ package mint
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/pem"
 	"fmt"
 	"net/http"
@@ -26,6 +27,8 @@ type app struct {
 	api *github.Client
 	// marker is a line from the middle of the PEM, which no other key has.
 	marker secret.Secret
+	// view starts the cache's name for what each of its tokens sees.
+	view string
 }
 
 // NewApp returns the key for a GitHub App.
@@ -46,7 +49,7 @@ func NewApp(link upstream.Link, id int64, pemKey secret.Secret) (Key, error) {
 	if err != nil {
 		return nil, hint.New("the App key is not an RSA private key", pemHint)
 	}
-	return &app{link: link, id: id, api: apiClient(link, signer), marker: secret.New(lines[len(lines)/2])}, nil
+	return &app{link: link, id: id, api: apiClient(link, signer), marker: secret.New(lines[len(lines)/2]), view: rand.Text()}, nil
 }
 
 func (a *app) Identify(ctx context.Context) (Identity, error) {

@@ -2,6 +2,7 @@ package mint
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream/cache"
 )
 
 // maxTokenRepos is the most repositories that GitHub lets a token name.
@@ -45,6 +47,7 @@ func (a *app) mint(ctx context.Context, o order) (*token, error) {
 		return nil, err
 	}
 	t := &token{value: secret.New(minted.GetToken()), minted: time.Now(), expires: minted.GetExpiresAt().Time, repos: o.repos, account: accountOf(o.installation)}
+	t.reader = cache.Reader{View: a.view + o.key(), Token: rand.Text()}
 	if !o.matches(minted) {
 		return nil, errors.Join(errors.New("GitHub minted a token that is not the one asked for"), a.revoke(ctx, t.value))
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream/cache"
 )
 
 // GitHub may answer 401 or 404 for a moment after it has minted a token.
@@ -28,6 +29,8 @@ type token struct {
 	repos           []string
 	// account is whose quota the token spends.
 	account string
+	// reader keeps the token's cached replies from those of any other key.
+	reader cache.Reader
 	// worked is set once the forge has accepted the token.
 	worked atomic.Bool
 }
@@ -69,6 +72,7 @@ func (l *Lease) Download(req *http.Request) (*http.Response, error) { return l.l
 // with which the forge says that it did nothing.
 func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 	ctx, renewed := req.Context(), false
+	service, _, _ := l.link.Site.LocateUpstream(req.URL.String())
 	for attempt := 0; ; attempt++ {
 		t, err := l.source.token(ctx, repo, policy.AllowsCI(ctx))
 		if err != nil {
@@ -77,7 +81,8 @@ func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 			}
 			return nil, err
 		}
-		resp, err := l.link.Meter(t.account, l.consumer, l.signed(req, t), scrubbing{l.link}.RoundTrip)
+		by := upstream.Spender{Account: t.account, Consumer: l.consumer, Reader: t.reader}
+		resp, err := l.link.Send(by, service, l.signed(req, service, t), scrubbing{l.link}.RoundTrip)
 		if err != nil {
 			return nil, err
 		}
@@ -106,12 +111,12 @@ func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 	}
 }
 
-func (l *Lease) signed(req *http.Request, t *token) *http.Request {
+func (l *Lease) signed(req *http.Request, service site.Service, t *token) *http.Request {
 	req = req.Clone(req.Context())
 	req.Host = ""
 	// The transport then decompresses, so the scrubber sees plain text.
 	req.Header.Del("Accept-Encoding")
-	if service, _, _ := l.link.Site.LocateUpstream(req.URL.String()); service == site.Git {
+	if service == site.Git {
 		req.SetBasicAuth(l.username, t.value.Reveal())
 	} else {
 		req.Header.Set("Authorization", "Bearer "+t.value.Reveal())

@@ -2,6 +2,7 @@ package mint
 
 import (
 	"context"
+	"crypto/rand"
 	"net/http"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream/cache"
 )
 
 // minToken is below any forge's tokens. A shorter one would be scrubbed out
@@ -36,7 +38,7 @@ func NewPAT(link upstream.Link, username, account string, value secret.Secret) (
 	case len(text) < minToken:
 		return nil, hint.New("the token is too short to be one", fix)
 	}
-	return &pat{link, username, &token{value: value, account: "user " + account}}, nil
+	return &pat{link, username, &token{value: value, account: "user " + account, reader: cache.Reader{View: rand.Text()}}}, nil
 }
 
 func (p *pat) Identify(ctx context.Context) (Identity, error) {

@@ -34,6 +34,8 @@ const (
 type Client struct {
 	// Socket is the broker's unix socket, or "" if it is reached over TCP.
 	Socket string
+	// Command, if set, is sent as CommandHeader.
+	Command string
 	// Waiting, if set, is called when a mint has to wait for a person.
 	Waiting func(approvalID string)
 
@@ -169,6 +171,9 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, jwt
 	req.Header.Set("Content-Type", "application/json")
 	if !c.secret.Empty() {
 		req.Header.Set(SecretHeader, c.secret.Reveal())
+	}
+	if c.Command != "" {
+		req.Header.Set(CommandHeader, c.Command)
 	}
 	if !jwt.Empty() {
 		req.Header.Set(SVIDHeader, jwt.Reveal())

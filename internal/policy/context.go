@@ -40,6 +40,10 @@ func (r *Receipt) Attach(ctx context.Context) context.Context {
 	return context.WithValue(ctx, receiptKey{}, r)
 }
 
+// IsForwarded reports whether ctx is that of a sandbox's own request on its way
+// to the forge, and not of a look-up for judging it.
+func IsForwarded(ctx context.Context) bool { return ctx.Value(receiptKey{}) != nil }
+
 // ID is empty if the forge gave none.
 func (r *Receipt) ID() string { return *cmp.Or(r.id.Load(), new(string)) }
 

@@ -68,6 +68,8 @@ type Session struct {
 	RunID string
 	Run   Run
 	Notes Notes
+	// Freshness is for the request itself, never for a look-up.
+	Freshness Freshness
 }
 
 // Notes keeps facts about one run for its later requests, which may come to another replica.

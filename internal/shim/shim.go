@@ -22,7 +22,7 @@ func Exec(args []string) error {
 	if len(args) > 0 && args[0] == "wallet" {
 		return execWallet(args[1:])
 	}
-	socket, handle, err := mintHandle()
+	socket, handle, err := mintHandle(announcement(args))
 	if err != nil {
 		return hint.Wrap(err, runHint)
 	}
@@ -54,7 +54,7 @@ func Exec(args []string) error {
 	return execBeside(install.UpstreamGH, append([]string{"gh"}, args...))
 }
 
-func mintHandle() (socket, handle string, err error) {
+func mintHandle(command string) (socket, handle string, err error) {
 	if os.Getenv(mintroute.EnvProxyURL) == "" {
 		return "", "", fmt.Errorf("there is no broker: %s is not set", mintroute.EnvProxyURL)
 	}
@@ -62,6 +62,7 @@ func mintHandle() (socket, handle string, err error) {
 	if err != nil {
 		return "", "", err
 	}
+	client.Command = command
 	client.Waiting = func(id string) { fmt.Fprintln(os.Stderr, "gh (wardyn):", mintroute.WaitingFor(id)) }
 	if client.Socket == "" {
 		return "", "", fmt.Errorf("gh needs the broker's socket, but %s is not a unix:/// URL", mintroute.EnvProxyURL)

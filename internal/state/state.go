@@ -92,6 +92,9 @@ func (d Dir) Cache(keyID, forgeURL string) string {
 // PrivateHome is the sandbox's home folder for runs in folder.
 func (d Dir) PrivateHome(folder string) string { return d.join("homes", digest(folder)) }
 
+// Habits holds what gh commands in folder have read: the requests, and no replies.
+func (d Dir) Habits(folder string) string { return d.join("habits", digest(folder)) }
+
 func digest(text string) string { return fmt.Sprintf("%.10x", sha256.Sum256([]byte(text))) }
 
 func (d Dir) join(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream/cache"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream/quota"
 	"github.com/wardyn-broker/wardyn-broker/internal/version"
 )
@@ -25,6 +26,7 @@ type Pool struct {
 	// public is bulk, but connects to public addresses only.
 	public *http.Transport
 	quota  *quota.Pools
+	cache  *cache.Cache
 }
 
 // NewPool returns a pool with no connections yet.
@@ -32,7 +34,7 @@ func NewPool() *Pool {
 	dialer := net.Dialer{Timeout: 15 * time.Second}
 	guarded := dialer
 	guarded.Control = onlyPublic
-	p := &Pool{api: newTransport(&dialer), bulk: newTransport(&dialer), public: newTransport(&guarded), quota: quota.New()}
+	p := &Pool{api: newTransport(&dialer), bulk: newTransport(&dialer), public: newTransport(&guarded), quota: quota.New(), cache: cache.New()}
 	p.api.ForceAttemptHTTP2 = true
 	p.api.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
 	p.api.ResponseHeaderTimeout = time.Minute
@@ -65,11 +67,19 @@ type Link struct {
 // to public addresses only, whatever the forge's name resolves to.
 func (p *Pool) To(s site.Site, internal bool) Link { return Link{p, s, internal} }
 
-// Meter sends req by send, within consumer's share of the quota of account,
-// which is a user or an installation at the link's forge.
-func (l Link) Meter(account, consumer string, req *http.Request, send func(*http.Request) (*http.Response, error)) (*http.Response, error) {
-	service, _, _ := l.Site.LocateUpstream(req.URL.String())
-	return l.pool.quota.Send(l.Site.URL(site.Git)+" "+account, consumer, service, req, send)
+// Spender is who sends a request, and at whose cost.
+type Spender struct {
+	// Account is the user or installation at the forge whose quota is spent,
+	// and Consumer is who has a share of that.
+	Account, Consumer string
+	cache.Reader
+}
+
+// Send answers req from the cache, or by send within the spender's share of the quota.
+func (l Link) Send(by Spender, service site.Service, req *http.Request, send cache.Sender) (*http.Response, error) {
+	return l.pool.cache.Send(by.Reader, req, func(req *http.Request) (*http.Response, error) {
+		return l.pool.quota.Send(l.Site.URL(site.Git)+" "+by.Account, by.Consumer, service, req, send)
+	})
 }
 
 // RoundTrip reaches the link's own forge and nothing else, so req may carry a

@@ -125,7 +125,12 @@ const proxyCommand = "proxy"
 func runProxy(upstream string) {
 	proxy := httputil.NewSingleHostReverseProxy(must(url.Parse(upstream)))
 	proxy.Transport, proxy.BufferPool = &http.Transport{MaxIdleConnsPerHost: 128}, &buffers
-	server := http.Server{Handler: proxy, ReadHeaderTimeout: time.Minute}
+	// Without full duplex, a quick reply can close a request's body under the transport.
+	duplex := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		check(http.NewResponseController(w).EnableFullDuplex())
+		proxy.ServeHTTP(w, r)
+	})
+	server := http.Server{Handler: duplex, ReadHeaderTimeout: time.Minute}
 	check(server.Serve(must(net.FileListener(os.NewFile(3, "socket")))))
 }
 

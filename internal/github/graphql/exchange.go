@@ -115,12 +115,17 @@ func (x *exchange) Forward(ctx context.Context) (*policy.Reply, error) {
 	var schemaKey string
 	if x.onlyIntrospects() && len(body) <= maxCached {
 		schemaKey = x.header.Get("Accept") + "\n" + x.header.Get("Graphql-Features") + "\n" + string(body)
-		if cached, ok := x.schemas.Get(schemaKey); ok && time.Since(cached.read) < schemaMaxAge {
+		if cached, ok := x.schemas.Get(schemaKey); ok && time.Since(cached.read) < policy.SettingsAge {
 			return wire.JSONReply(http.StatusOK, cached.header.Clone(), cached.body), nil
 		}
 	}
-	if x.mutates() {
+	switch {
+	case x.mutates():
 		ctx = policy.Mutating(ctx)
+	case x.onlyIdentifies():
+		ctx = policy.Reusable(ctx, x.session.Freshness.ForSettings())
+	default:
+		ctx = policy.Reusable(ctx, x.session.Freshness.ForState())
 	}
 	a, err := x.send(ctx, body)
 	if errors.Is(err, wire.ErrKeyRejected) && x.mutates() {
@@ -150,6 +155,12 @@ func (x *exchange) Forward(ctx context.Context) (*policy.Reply, error) {
 
 func (x *exchange) onlyIntrospects() bool {
 	return !slices.ContainsFunc(x.root.children, func(f *field) bool { return !strings.HasPrefix(f.Name, "__") })
+}
+
+// onlyIdentifies reports whether the query asks who the key is, and no more.
+func (x *exchange) onlyIdentifies() bool {
+	isOther := func(f *field) bool { return !slices.Contains([]string{"id", "databaseId", "login", "name"}, f.Name) }
+	return !slices.ContainsFunc(x.root.children, func(f *field) bool { return f.Name != "viewer" || slices.ContainsFunc(f.children, isOther) })
 }
 
 func (x *exchange) confiner() *confiner {

@@ -31,8 +31,7 @@ const (
 	cachedNodes   = 50_000
 	cachedSchemas = 64
 	// maxCached is the largest document, and the largest introspection reply, that is cached.
-	maxCached    = 16 << 10
-	schemaMaxAge = time.Minute
+	maxCached = 16 << 10
 )
 
 // Provider serves one key's traffic.

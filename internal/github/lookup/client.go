@@ -23,7 +23,7 @@ const (
 	maxRedirects = 3
 )
 
-// Client makes look-ups for one key. Only Repo and RepoByID answer from a cache.
+// Client makes look-ups for one key. Only Repo and RepoByID answer without asking GitHub.
 type Client struct {
 	Site  site.Site
 	repos *lru.Cache[string, cachedRepo]
@@ -60,7 +60,7 @@ type QueryError struct {
 // Query decodes the "data" of a GraphQL query into out. An object that is not
 // found is null there; any other error fails the query.
 func (c *Client) Query(ctx context.Context, s *policy.Session, repo, query string, variables map[string]any, out any) error {
-	body, err := json.Marshal(map[string]any{"query": query, "variables": variables})
+	body, err := json.Marshal(map[string]any{"query": query, "variables": variables}, json.Deterministic(true))
 	if err != nil {
 		return err
 	}
@@ -108,6 +108,9 @@ type answer struct {
 }
 
 func send(ctx context.Context, s *policy.Session, repo, method, url string, body []byte) (answer, error) {
+	if s.Scope.Covers(policy.Repo{Name: repo}, false) {
+		ctx = policy.Reusable(ctx, 0)
+	}
 	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		return answer{}, err

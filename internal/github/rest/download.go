@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
+	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 )
@@ -26,34 +27,42 @@ const sniffLength = 64 << 10
 // download serves an archive, a log, an asset or a raw file, untouched. Some
 // of these routes describe the download instead when asked for JSON.
 func (e *exchange) download(ctx context.Context, p *plan) (*policy.Reply, error) {
-	resp, err := e.send(ctx, p)
-	switch {
-	case err != nil:
-		return nil, err
-	case e.leadsToFile(resp):
-		return e.follow(ctx, resp)
-	case resp.StatusCode/100 == 2 && (p.route == nil || !isPlainJSON(resp) || e.accepts("application/octet-stream")):
-		return streamed(resp), nil
-	default:
+	return e.fetch(ctx, p, func(resp *http.Response) (*policy.Reply, error) {
+		if resp.StatusCode/100 == 2 && (p.route == nil || !isPlainJSON(resp) || e.accepts("application/octet-stream")) {
+			return streamed(resp), nil
+		}
 		return e.confine(ctx, p, resp)
-	}
+	})
 }
 
 // file serves a route that gives either a file's description or, with the raw
 // media type, the file itself.
 func (e *exchange) file(ctx context.Context, p *plan) (*policy.Reply, error) {
+	return e.fetch(ctx, p, func(resp *http.Response) (*policy.Reply, error) {
+		if resp.StatusCode != http.StatusOK || !e.accepts("raw") {
+			return e.confine(ctx, p, resp)
+		}
+		return e.rawFile(ctx, p, resp)
+	})
+}
+
+// fetch sends the request and follows a redirect to a file. Any other reply is serve's.
+func (e *exchange) fetch(ctx context.Context, p *plan, serve func(*http.Response) (*policy.Reply, error)) (*policy.Reply, error) {
 	resp, err := e.send(ctx, p)
 	switch {
 	case err != nil:
 		return nil, err
 	case e.leadsToFile(resp):
 		return e.follow(ctx, resp)
-	case resp.StatusCode != http.StatusOK || !e.accepts("raw"):
-		return e.confine(ctx, p, resp)
+	default:
+		return serve(resp)
 	}
+}
+
+func (e *exchange) rawFile(ctx context.Context, p *plan, resp *http.Response) (*policy.Reply, error) {
 	// GitHub describes a directory, a symlink or a submodule even when asked for
 	// the raw type. A description holds a signed link, but a file may look like one.
-	start := peek(resp, sniffLength)
+	start, _ := peek.Body(&resp.Body, sniffLength)
 	if !startsJSON(start) || !isPlainJSON(resp) && !bytes.Contains(start, []byte(`"download_url"`)) {
 		return streamed(resp), nil
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
@@ -100,7 +101,7 @@ func (e *exchange) send(ctx context.Context, p *plan) (*http.Response, error) {
 	if query := p.query.Encode(); query != "" {
 		target += "?" + query
 	}
-	req, err := http.NewRequestWithContext(ctx, method, target, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(e.reusing(ctx, p), method, target, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
@@ -118,6 +119,24 @@ func (e *exchange) send(ctx context.Context, p *plan) (*http.Response, error) {
 	}
 	return e.session.Forge.Do(req, p.tokenFor)
 }
+
+// reusing lets the cache serve a read that lies within one granted repository,
+// or that asks who the key is.
+func (e *exchange) reusing(ctx context.Context, p *plan) context.Context {
+	switch row, repo := p.call.Row, p.call.Repo; {
+	case p.route == nil || !isRead(e.request.Method) || row.Write():
+		return ctx
+	case row.Confine == "user":
+		return policy.Reusable(ctx, e.session.Freshness.ForSettings())
+	case repo != nil && e.session.Scope.Covers(repo.Repo, false) && slices.Contains(withinRepo, row.Confine):
+		return policy.Reusable(ctx, e.session.Freshness.ForState())
+	default:
+		return ctx
+	}
+}
+
+// withinRepo are the kinds of care whose replies are the repository's own, and not large files.
+var withinRepo = []string{"", "file", "compare", "release", "releases"}
 
 // content returns the body to send, unless that is an upload's.
 func (e *exchange) content(p *plan) (body []byte, contentType string, err error) {

@@ -1,7 +1,6 @@
 package rest
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"encoding/json"
@@ -14,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
+	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
@@ -31,7 +31,7 @@ func (e *exchange) confine(ctx context.Context, p *plan, resp *http.Response) (*
 		resp.Body.Close()
 		return e.redirect(ctx, p, resp)
 	}
-	switch start := peek(resp, 512); {
+	switch start, _ := peek.Body(&resp.Body, 512); {
 	case startsJSON(start) || len(start) > 0 && isPlainJSON(resp):
 	case strings.Contains(resp.Header.Get("Content-Type"), "html"):
 		return htmlReply(resp)
@@ -82,26 +82,6 @@ func startsJSON(start []byte) bool {
 	start = bytes.TrimLeft(start, " \t\r\n\uFEFF")
 	return len(start) > 0 && (start[0] == '{' || start[0] == '[')
 }
-
-// peek returns up to n bytes of the body and leaves them in it. A failure to
-// read is left there too.
-func peek(resp *http.Response, n int) []byte {
-	buffered := bufio.NewReaderSize(resp.Body, n)
-	start, err := buffered.Peek(n)
-	var rest io.Reader = buffered
-	if err != nil {
-		rest = io.MultiReader(bytes.NewReader(start), failed{err})
-	}
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{rest, resp.Body}
-	return start
-}
-
-type failed struct{ err error }
-
-func (f failed) Read([]byte) (int, error) { return 0, f.err }
 
 func readReply(resp *http.Response) ([]byte, error) {
 	defer resp.Body.Close()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/search"
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
+	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
@@ -53,7 +54,8 @@ func singleSearch(part search.Part) func(*exchange, context.Context, *plan) (*po
 		if err != nil {
 			return nil, err
 		}
-		if resp.StatusCode != http.StatusUnprocessableEntity || part.Classic == "" || !bytes.Contains(peek(resp, 1024), []byte("operators")) {
+		start, _ := peek.Body(&resp.Body, 1024)
+		if resp.StatusCode != http.StatusUnprocessableEntity || part.Classic == "" || !bytes.Contains(start, []byte("operators")) {
 			return e.confine(ctx, p, resp)
 		}
 		resp.Body.Close()

@@ -31,6 +31,7 @@ type budget struct {
 
 	spent, held tally
 	inFlight    int
+	polls       polls
 }
 
 func newBudget(resource string) *budget {
@@ -40,7 +41,7 @@ func newBudget(resource string) *budget {
 // roll refills the budget if its window has ended.
 func (b *budget) roll(now time.Time) {
 	if b.epoch != 0 && !b.reset.After(now) {
-		b.epoch, b.remaining, b.spent = 0, b.limit, tally{}
+		b.epoch, b.remaining, b.spent, b.polls = 0, b.limit, tally{}, polls{}
 	}
 }
 
@@ -78,7 +79,7 @@ func (b *budget) learn(c *claim, r reading, now time.Time) {
 	case r.epoch < b.epoch: // a late reply from the last window
 		return
 	case r.epoch > b.epoch:
-		b.epoch, b.reset, b.spent = r.epoch, r.reset, tally{}
+		b.epoch, b.reset, b.spent, b.polls = r.epoch, r.reset, tally{}, polls{}
 		b.remaining, b.explained, b.seen = r.remaining, r.limit, time.Time{}
 	}
 	// Replies overtake each other, so the lowest figure is the newest.

@@ -29,6 +29,8 @@ type claim struct {
 	// resource is the budget that the request is expected to draw on.
 	resource string
 	write    bool
+	// poll is the request's fingerprint, once its budget is low.
+	poll uint64
 
 	// What the request holds while in flight.
 	budget  *budget

@@ -117,6 +117,9 @@ func (l *ledger) settle(c *claim, r reading) {
 		w.settle(c, now)
 	}
 	l.learn(c, r, now)
+	if c.write || c.poll != 0 {
+		l.forgive(c, r)
+	}
 	if l.replied != nil {
 		close(l.replied)
 		l.replied = nil

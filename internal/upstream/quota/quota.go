@@ -8,7 +8,6 @@
 package quota
 
 import (
-	"context"
 	"net/http"
 	"sync"
 	"time"
@@ -52,7 +51,7 @@ func (p *Pools) Send(account, consumer string, service site.Service, req *http.R
 		return send(req)
 	}
 	l, c := p.ledger(account), newClaim(consumer, service, req)
-	if err := await(req.Context(), l, &c); err != nil {
+	if err := await(req, l, &c); err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
@@ -79,7 +78,17 @@ func (p *Pools) ledger(account string) *ledger {
 }
 
 // await returns nil once l has admitted c.
-func await(ctx context.Context, l *ledger, c *claim) error {
+func await(req *http.Request, l *ledger, c *claim) error {
+	ctx := req.Context()
+	if !c.write && policy.IsForwarded(ctx) {
+		if wait := l.pace(c, req); wait > 0 {
+			select {
+			case <-time.After(wait):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
 	deadline := time.Now().Add(maxWait)
 	for {
 		short, replied := l.admit(c)

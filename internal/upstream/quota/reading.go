@@ -3,13 +3,13 @@ package quota
 import (
 	"bytes"
 	"encoding/json"
-	"io"
 	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"time"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 )
@@ -116,7 +116,7 @@ var complaint = regexp.MustCompile(`^(API rate limit (already )?exceeded|You hav
 // complains reports whether the body says that a limit was hit. It looks only
 // where no user's text can stand, and leaves the body to be read in full.
 func complains(resp *http.Response) bool {
-	head := peek(resp)
+	head, _ := peek.Body(&resp.Body, maxComplaint)
 	if bytes.HasPrefix(head, []byte(`{"data":{`)) {
 		return false // the usual reply, which is not worth parsing
 	}
@@ -131,20 +131,3 @@ func complains(resp *http.Response) bool {
 	}
 	return complaint.MatchString(body.Message) || slices.Contains(body.Errors, item{"RATE_LIMITED"})
 }
-
-func peek(resp *http.Response) []byte {
-	head, err := io.ReadAll(io.LimitReader(resp.Body, maxComplaint))
-	var rest io.Reader = resp.Body
-	if err != nil {
-		rest = brokenReader{err}
-	}
-	resp.Body = struct {
-		io.Reader
-		io.Closer
-	}{io.MultiReader(bytes.NewReader(head), rest), resp.Body}
-	return head
-}
-
-type brokenReader struct{ err error }
-
-func (b brokenReader) Read([]byte) (int, error) { return 0, b.err }
