@@ -34,6 +34,8 @@ type area struct {
 	dir      string
 	root     *os.Root
 	skip     []string
+	// recording is set while all that is found is the user's.
+	recording bool
 	listings map[string]listing
 	roles    map[string]role // what the last survey found
 	accepted map[string]node // configuration files and indexes as last judged
@@ -54,8 +56,9 @@ func (g *guard) openArea(dir string) (*area, error) {
 	}
 	a.baseline, err = openBaseline(g.stateDir, dir, func(b *baseline) {
 		b.Referenced = c.referenced(dir)
-		a.baseline = b
+		a.baseline, a.recording = b, true
 		a.survey()
+		a.recording = false
 		for path, r := range a.roles {
 			read := a.read
 			if r == roleIndex {

@@ -34,7 +34,7 @@ type guard struct {
 }
 
 // Guard undoes and reports each change in the checkout that would have the
-// host's git run a command or send a credential elsewhere. What the user had
+// host's git or coding agent run a command, or git send a credential elsewhere. What the user had
 // is recorded under stateDir until stop has swept a last time, so that after
 // a crash the next Guard undoes what was left. Call stop once the agent is gone.
 func (c *Checkout) Guard(stateDir string, report func(string)) (stop func(), err error) {
@@ -165,6 +165,10 @@ func (g *guard) check(a *area, path string, r role) error {
 		if last, judged := a.accepted[path]; judged && now == last {
 			return nil
 		}
+		forAgent := r == roleAgentCommand || r == roleAgentPrompt
+		if forAgent && now != a.Trusted[path] && a.permitsAgentFile(r, path, now) {
+			return nil
+		}
 		want, what := g.judge(r, path, a.Trusted[path], a.lastGood(path), now)
 		if want != now {
 			unchanged := func() bool { return i == attempts-1 || a.read(path) == now }
@@ -173,13 +177,17 @@ func (g *guard) check(a *area, path string, r role) error {
 			} else if err != nil {
 				return err
 			}
-			if r == roleHook && now.Kind == regular { // the user may have written it, on the host
+			if (r == roleHook || forAgent) && now.Kind == regular { // the user may have written it, on the host
 				if a.write(path+undoneSuffix, node{regular, now.Data, 0o600}, func() bool { return true }) == nil {
 					what += " (kept as " + filepath.Base(path) + undoneSuffix + ")"
 				}
 			}
+			harm := "git on the host run a command or send a credential elsewhere"
+			if forAgent {
+				harm = "a coding agent on the host run a command"
+			}
 			if what != "" {
-				g.report(fmt.Sprintf("undid %s in %s: it could make git on the host run a command or send a credential elsewhere", what, g.shorten(path)))
+				g.report(fmt.Sprintf("undid %s in %s: it could make %s", what, g.shorten(path), harm))
 			}
 		}
 		if r == roleConfig { // the other verdicts are cheap, and some depend on more than the file

@@ -28,6 +28,8 @@ const (
 	roleIndex
 	roleRerere
 	roleApplyOptions
+	roleAgentCommand // for a coding agent, not git; see profile.Profile
+	roleAgentPrompt
 )
 
 // gitDirRoles are the files in a git folder that can name a command, or a file or folder elsewhere.
@@ -53,6 +55,7 @@ type listing struct {
 	links    []string
 	dotGit   string // a .git that is not a folder
 	isGitDir bool
+	forAgent bool // it has one of agentEntries
 }
 
 // survey finds every git folder in the area, ignored folders included: a
@@ -73,6 +76,10 @@ func (a *area) survey() {
 		}
 		if l.isGitDir {
 			a.addGitDir(dir)
+		}
+		// Packages ship such files by accident, and nobody starts an agent in one.
+		if !inGitDir && (l.forAgent || dir == a.dir) && !strings.Contains(strings.TrimPrefix(dir, a.dir), "/node_modules/") {
+			a.addAgentFiles(dir)
 		}
 		if l.dotGit != "" {
 			a.roles[dir+"/"+l.dotGit] = roleDotGit
@@ -119,6 +126,7 @@ func (a *area) list(dir string, known listing) listing {
 		name := strings.ToLower(e.Name()) // some file systems ignore case
 		head, commonDir = head || name == "head" && !e.IsDir(), commonDir || name == "commondir"
 		objects, refs = objects || name == "objects", refs || name == "refs"
+		l.forAgent = l.forAgent || slices.Contains(agentEntries, name)
 		switch {
 		case e.IsDir():
 			l.folders = append(l.folders, e.Name())

@@ -57,6 +57,11 @@ func runBwrap(ctx context.Context, s Spec) (int, error) {
 	if err := v.checkSecrets(); err != nil {
 		return 0, err
 	}
+	stopAgent, err := v.startAgent(terminal.report)
+	if err != nil {
+		return 0, err
+	}
+	defer stopAgent()
 	runtime.LockOSThread() // the sandbox's life is tied to this thread's
 	defer runtime.UnlockOSThread()
 	b, err := startBwrap(program, v, terminal)
@@ -64,7 +69,7 @@ func runBwrap(ctx context.Context, s Spec) (int, error) {
 		return 0, fmt.Errorf("cannot start bubblewrap: %w", err)
 	}
 	defer b.close()
-	job := launch{Command: s.Command, Env: env, Proxy: s.Network == networkNone, Terminal: terminal.describe()}
+	job := launch{Command: s.Command, Env: setenv(env, v.agentEnv()...), Proxy: s.Network == networkNone, Terminal: terminal.describe()}
 	if err := b.launch(job, s, terminal); err != nil {
 		return b.failure(program, err)
 	}

@@ -70,7 +70,7 @@ func (v *view) checkCommand() error {
 			}
 			return v.hiddenError(role, target, v.installation(target))
 		}
-		if i := slices.IndexFunc(links, func(link string) bool { return !v.shows(link) }); i >= 0 {
+		if i := slices.IndexFunc(links, func(link string) bool { return !v.shows(link) && !v.isAgentFolder(link) }); i >= 0 {
 			return v.hiddenError("a link to "+role, links[i], links[i])
 		}
 		if name, role = interpreter(target), "the command's interpreter"; name == "" {

@@ -122,11 +122,12 @@ func runContainer(ctx context.Context, s Spec) (int, error) {
 	signals := catch(syscall.SIGWINCH, syscall.SIGTSTP, syscall.SIGPIPE)
 	defer signal.Stop(signals)
 	keys, screen := streams()
-	settings, stop, err := s.guard(func(line string) {
+	report := func(line string) {
 		if s.Report(line); screen {
 			fmt.Fprint(os.Stderr, "\r") // the engine has made the terminal raw
 		}
-	})
+	}
+	settings, stop, err := s.guard(report)
 	if err != nil {
 		return 0, err
 	}
@@ -140,6 +141,11 @@ func runContainer(ctx context.Context, s Spec) (int, error) {
 	if err != nil {
 		return 0, err
 	}
+	stopAgent, err := v.startAgent(report)
+	if err != nil {
+		return 0, err
+	}
+	defer stopAgent()
 	mounts, err := v.containerMounts(filepath.Join(s.RunDir, "stage"))
 	if err != nil {
 		return 0, err

@@ -42,11 +42,14 @@ func (v *view) addRun(settings []checkout.Setting, path string) error {
 	return v.protect(settings)
 }
 
-// protect makes the checkout's hooks read-only, and the private home safe to mount in.
+// protect makes the checkout's hooks and agent settings read-only, and the private home safe to mount in.
 func (v *view) protect(settings []checkout.Setting) error {
 	s := v.spec
 	if s.enclosed() { // the outer sandbox's mounts come along with its home and checkout
 		return nil
+	}
+	for _, path := range v.projectCommands() {
+		v.freeze(path)
 	}
 	if s.Checkout != nil {
 		if err := v.protectCheckout(s.Checkout.Layout(settings)); err != nil {

@@ -10,12 +10,14 @@ import (
 	"os/user"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/attest"
 	"github.com/wardyn-broker/wardyn-broker/internal/checkout"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/profile"
 )
 
 // ProxyPort is where git finds the broker in a sandbox with no network.
@@ -55,6 +57,7 @@ type Spec struct {
 	Kind     string // "bwrap", "container" or "none"
 	Network  string // "host" or "none"
 	Command  []string
+	Agent    string // the built-in profile; by default the one that is called as the command is
 	Dir      string             // the working folder
 	Checkout *checkout.Checkout // nil outside one; then Dir is the writable folder
 	Mounts   []string           // as typed: PATH[:ro]
@@ -121,7 +124,10 @@ func Check(spec Spec) error {
 	if err != nil {
 		return err
 	}
-	return v.checkSecrets()
+	if err := v.checkSecrets(); err != nil {
+		return err
+	}
+	return v.checkTokens()
 }
 
 // Run runs the command on this process's standard streams and guards the
@@ -147,6 +153,8 @@ func (s Spec) validate() error {
 		return hint.New(fmt.Sprintf("unknown network %q", s.Network), "use --network host or --network none")
 	case len(s.Command) == 0 || s.Command[0] == "":
 		return hint.New("no command to run", "put one after --, as in: wardyn-broker run -- bash")
+	case s.Agent != "" && !slices.Contains(profile.Names(), s.Agent):
+		return hint.New(fmt.Sprintf("unknown agent %q", s.Agent), "give --agent one of: "+strings.Join(profile.Names(), ", "))
 	case s.Kind == kindNone && s.Network == networkNone:
 		return hint.New("--network none needs a sandbox", "leave out --sandbox none")
 	case s.Kind == kindNone && len(s.Mounts) > 0:

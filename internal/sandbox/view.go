@@ -40,6 +40,7 @@ type view struct {
 	given   []string // the folders that the agent may write to on the host
 	exposed []string // those, and the writable mounts
 	secrets []string // what no mount may show, resolved
+	agent   *agent   // nil unless a profile brings the user's files
 	mounts  []mount
 }
 
@@ -79,6 +80,7 @@ func newView(s Spec) (*view, error) {
 			return nil, err
 		}
 	}
+	v.addAgent()
 	if err := v.checkSiblings(); err != nil {
 		return nil, err
 	}

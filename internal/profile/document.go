@@ -1,0 +1,152 @@
+package profile
+
+import (
+	"bytes"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/BurntSushi/toml"
+)
+
+// maxFileSize has room for a .claude.json that holds years of history.
+const maxFileSize = 64 << 20
+
+var errIrregular = errors.New("it is not a regular file of at most 64 MiB")
+
+// A document is the content of a JSON or TOML file.
+type document map[string]any
+
+func isTOML(name string) bool { return filepath.Ext(name) == ".toml" }
+
+// readFile returns nothing for a file that is absent. No FIFO blocks it.
+func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string) ([]byte, error) {
+	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
+		return nil, errIrregular
+	}
+	return io.ReadAll(io.LimitReader(f, maxFileSize))
+}
+
+// decode takes a blank file for an empty document. Its error quotes nothing
+// of the file, which may hold secrets.
+func decode(name string, data []byte) (document, error) {
+	d := document{}
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	var err error
+	if isTOML(name) {
+		err = toml.Unmarshal(data, &d)
+	} else if len(bytes.TrimSpace(data)) > 0 {
+		decoder := json.NewDecoder(bytes.NewReader(data))
+		decoder.UseNumber()
+		err = decoder.Decode(&d)
+	}
+	if bad, ok := errors.AsType[toml.ParseError](err); ok {
+		return document{}, fmt.Errorf("line %d is not valid TOML", bad.Position.Line)
+	}
+	if bad, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return document{}, fmt.Errorf("line %d is not valid JSON", 1+bytes.Count(data[:min(int(bad.Offset), len(data))], []byte("\n")))
+	}
+	if err != nil || d == nil {
+		return document{}, errors.New("it is not a whole JSON object")
+	}
+	return d, nil
+}
+
+func load(open func(string, int, fs.FileMode) (*os.File, error), name string) (document, error) {
+	data, err := readFile(open, name)
+	if err != nil {
+		return document{}, err
+	}
+	return decode(name, data)
+}
+
+// encode gives equal documents equal text.
+func (d document) encode(name string) ([]byte, error) {
+	if isTOML(name) {
+		return toml.Marshal(d)
+	}
+	return json.MarshalIndent(d, "", "  ")
+}
+
+// save puts d at name in one step, for its owner alone.
+func (d document) save(root *os.Root, name string) error {
+	data, err := d.encode(name)
+	if err != nil {
+		return err
+	}
+	temp := filepath.Join(filepath.Dir(name), ".wardyn-"+rand.Text())
+	defer func() { _ = root.Remove(temp) }()
+	f, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = f.Write(data)
+	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return err
+	}
+	return root.Rename(temp, name)
+}
+
+// only returns a document with just those top-level keys.
+func (d document) only(keys []string) document {
+	part := maps.Clone(d)
+	maps.DeleteFunc(part, func(key string, _ any) bool { return !slices.Contains(keys, key) })
+	return part
+}
+
+// take makes those top-level keys as they are in from.
+func (d document) take(from document, keys []string) {
+	for _, key := range keys {
+		delete(d, key)
+	}
+	maps.Copy(d, from.only(keys))
+}
+
+// text returns the string at a dotted key, or "".
+func (d document) text(key string) string {
+	if first, rest, nested := strings.Cut(key, "."); nested {
+		table, _ := d[first].(map[string]any)
+		return document(table).text(rest)
+	}
+	text, _ := d[key].(string)
+	return text
+}
+
+// set puts value at a dotted key. A list is added to the one that is there.
+func (d document) set(key string, value any) {
+	if first, rest, nested := strings.Cut(key, "."); nested {
+		table, ok := d[first].(map[string]any)
+		if !ok {
+			table = map[string]any{}
+			d[first] = table
+		}
+		document(table).set(rest, value)
+		return
+	}
+	if items, isList := value.([]any); isList {
+		list, _ := d[key].([]any)
+		for _, item := range items {
+			if !slices.Contains(list, item) {
+				list = append(list, item)
+			}
+		}
+		value = list
+	}
+	d[key] = value
+}

@@ -1,0 +1,89 @@
+package profile
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+)
+
+// Both agents keep a table of this name, by folder.
+const projectsKey = "projects"
+
+// projectKeys are what is copied of the project at hand. The rest is its history.
+var projectKeys = []string{
+	"mcpServers", "enabledMcpjsonServers", "disabledMcpjsonServers", "disabledMcpServers", "allowedTools", "hasTrustDialogAccepted", "trust_level",
+}
+
+// A Copy is what a sandbox gets of one of the user's settings files.
+type Copy struct {
+	// Text is all that it takes from that file.
+	Text []byte
+
+	set map[string]any
+}
+
+// Read returns the part of the user's file that is for a run in one of the
+// project folders. A file that is absent gives an empty Copy.
+func (s Settings) Read(path string, projects []string) (Copy, error) {
+	d, err := load(os.OpenFile, path)
+	if err != nil {
+		return Copy{}, err
+	}
+	if s.Only != nil {
+		d = d.only(s.Only)
+	}
+	if all, ok := d[projectsKey].(map[string]any); ok {
+		ours := map[string]any{}
+		for _, folder := range projects {
+			if project, ok := all[folder].(map[string]any); ok {
+				ours[folder] = document(project).only(projectKeys)
+			}
+		}
+		d[projectsKey] = ours
+	}
+	text, err := d.encode(s.File)
+	return Copy{text, s.Set}, err
+}
+
+// Write updates the file at name in a private home. A top-level key that the
+// user has changed since the last Write is replaced, and the others stay as
+// the sandbox left them.
+func (c Copy) Write(home *os.Root, name string) error {
+	lastName := filepath.Join(filepath.Dir(name), ".wardyn-last-"+filepath.Base(name))
+	user, err := decode(name, c.Text)
+	if err != nil {
+		return err
+	}
+	last, _ := load(home.OpenFile, lastName) // unreadable, it counts as empty
+	private, err := load(home.OpenFile, name)
+	if err != nil {
+		if err := home.RemoveAll(name); err != nil {
+			return err
+		}
+	}
+	if len(private) == 0 {
+		clear(last)
+	}
+	before, _ := private.encode(name) // it was just decoded
+	keys := slices.AppendSeq(slices.Collect(maps.Keys(user)), maps.Keys(last))
+	changed := slices.DeleteFunc(keys, func(key string) bool { return reflect.DeepEqual(user[key], last[key]) })
+	if len(changed) > 0 {
+		// Saved first, since set writes into the tables that private takes from it.
+		if err := home.RemoveAll(lastName); err != nil {
+			return err
+		}
+		if err := user.save(home, lastName); err != nil {
+			return err
+		}
+	}
+	private.take(user, changed)
+	for key, value := range c.set {
+		private.set(key, value)
+	}
+	if after, _ := private.encode(name); slices.Equal(before, after) {
+		return nil
+	}
+	return private.save(home, name)
+}

@@ -1,0 +1,214 @@
+package sandbox
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/checkout"
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/profile"
+)
+
+// movedFolders, in the private home, stands in for agents' folders outside the user's.
+const movedFolders = ".wardyn-agents"
+
+// agent is a built-in profile, laid out for one user.
+type agent struct {
+	*profile.Profile
+	// dir is the agent's folder on the host, and inside its place in the private home.
+	dir, inside string
+	moved       bool
+	// shown are the user's files that the sandbox sees because of the profile.
+	shown []string
+}
+
+// addAgent shows the programs of the command's agent, and what the user wrote for it.
+func (v *view) addAgent() {
+	s := v.spec
+	p := profile.For(cmp.Or(s.Agent, s.Command[0]))
+	if p == nil {
+		return
+	}
+	a := &agent{Profile: p, dir: filepath.Join(v.home, p.Dir)}
+	if dir := getenv(s.Environ, p.DirVariable); dir != "" {
+		a.dir, a.moved = absolute(resolve(s.Dir), s.expandHome(dir)), true
+	}
+	if a.inside = a.dir; !checkout.Within(v.home, a.dir) {
+		a.inside = filepath.Join(v.home, movedFolders, a.dir)
+	}
+	// A sub-agent has what the outer one has. A folder that the user mounted is there as it is.
+	if !s.Nested && !v.shows(a.inside) && !withinAny(v.exposed, a.dir) && !v.throughGiven(a.dir) {
+		v.agent = a
+		for _, path := range v.agentPaths(a, p.Shown) {
+			if v.showForAgent(a, path) {
+				a.shown = append(a.shown, resolve(path))
+			}
+		}
+		for _, settings := range p.Settings {
+			if host, name := v.nameOf(settings.File, settings.InHome); v.isPrivate(name) {
+				v.freeze(resolve(host)) // it may be a link into the checkout
+			}
+		}
+	}
+	if s.Kind != KindContainer {
+		v.offerInstall(a)
+	}
+}
+
+// offerInstall also finds a package that is not in one of the profile's places, such as npm's.
+func (v *view) offerInstall(a *agent) {
+	for _, path := range v.agentPaths(a, a.Install) {
+		if v.agent != nil {
+			v.showForAgent(a, path)
+		}
+		if !v.throughGiven(path) {
+			v.offer(resolve(path))
+		}
+	}
+	command := lookPath(a.Name, v.spec.Dir, v.spec.pathFolders())
+	if command == "" || v.throughGiven(command) {
+		return
+	}
+	if target := resolve(command); !v.shows(target) {
+		if strings.Contains(target, "/node_modules/") {
+			v.offer(v.installation(target))
+		}
+		v.offer(command)
+	}
+}
+
+func (v *view) agentPaths(a *agent, patterns []string) (paths []string) {
+	for _, pattern := range patterns {
+		dir := a.dir
+		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
+			dir, pattern = v.home, rest
+		} else if filepath.IsAbs(pattern) {
+			dir, pattern = filepath.Dir(pattern), filepath.Base(pattern)
+		}
+		paths = append(paths, globs(dir, []string{pattern})...)
+	}
+	return paths
+}
+
+// showForAgent mounts what path leads to, and not the links on the way: the
+// agent's folder must stay the private one, even if the user's is a link.
+func (v *view) showForAgent(a *agent, path string) (shown bool) {
+	target := resolve(path)
+	if !exists(target) || v.tooWide(target) || v.throughGiven(path) || checkout.Within(target, resolve(a.dir)) {
+		return false
+	}
+	if !v.shows(path) { // else the user mounted it
+		v.freeze(target)
+		v.add(readOnly, path, target) // where the user's settings name it
+	}
+	if name, ok := strings.CutPrefix(path, a.dir+"/"); ok && a.inside != a.dir {
+		v.add(readOnly, filepath.Join(a.inside, name), target)
+	}
+	return true
+}
+
+// isAgentFolder reports whether the private home stands in for path, be that a link on the host.
+func (v *view) isAgentFolder(path string) bool { return v.agent != nil && path == v.agent.dir }
+
+// isPrivate reports whether a name in the home is the private home's, and not a mount's.
+func (v *view) isPrivate(name string) bool { return v.above(filepath.Join(v.home, name)).path == v.home }
+
+// agentEnv tells an agent whose folder was moved where that is in the sandbox.
+func (v *view) agentEnv() []string {
+	if v.agent == nil || !v.agent.moved {
+		return nil
+	}
+	return []string{v.agent.DirVariable + "=" + v.agent.inside}
+}
+
+// nameOf returns a settings file's path on the host, and its name in the private home.
+func (v *view) nameOf(file string, inHome bool) (host, private string) {
+	if inHome && !v.agent.moved {
+		return filepath.Join(v.home, file), file
+	}
+	return filepath.Join(v.agent.dir, file), "." + strings.TrimPrefix(filepath.Join(v.agent.inside, file), v.home)
+}
+
+// readSettings returns the copies for the private home, by their names there.
+func (v *view) readSettings() (map[string]profile.Copy, error) {
+	projects := []string{resolve(v.spec.Dir), v.spec.writable()}
+	if c := v.spec.Checkout; c != nil && filepath.Base(c.CommonDir) == ".git" {
+		projects = append(projects, filepath.Dir(c.CommonDir))
+	}
+	copies := map[string]profile.Copy{}
+	for _, settings := range v.agent.Settings {
+		host, private := v.nameOf(settings.File, settings.InHome)
+		if v.throughGiven(host) || !v.isPrivate(private) {
+			continue
+		}
+		c, err := settings.Read(host, projects)
+		if err != nil {
+			return nil, hint.Wrap(fmt.Errorf("cannot copy %s into the sandbox: %w", host, err), "repair it, or leave it out with --agent none")
+		}
+		if _, token := checkout.FindToken(c.Text); token != "" {
+			original, _ := os.ReadFile(host) // only for the line's number
+			return nil, tokenError(host, lineOf(original, token), "or leave the agent's files out with --agent none")
+		}
+		copies[private] = c
+	}
+	return copies, nil
+}
+
+// startAgent puts the user's settings and login in the private home. Until
+// stop, a login that either side refreshes reaches the other.
+func (v *view) startAgent(report func(string)) (stop func(), err error) {
+	if v.agent == nil {
+		return func() {}, nil
+	}
+	copies, err := v.readSettings()
+	if err != nil {
+		return nil, err
+	}
+	home, err := os.OpenRoot(v.spec.privateHome())
+	if err != nil {
+		return nil, err
+	}
+	host, name := v.nameOf(v.agent.Login.File, false)
+	err = makeMountPoint(home, filepath.Dir(name), mount{kind: scratch})
+	for name, c := range copies {
+		err = cmp.Or(err, c.Write(home, name))
+	}
+	stopSharing := func() {}
+	if err == nil && !v.throughGiven(host) && v.isPrivate(name) {
+		login := profile.SharedLogin{
+			Login: v.agent.Login, Host: resolve(host), Home: home, Name: name,
+			Record: fmt.Sprintf("%s.login-%.8x", v.spec.privateHome(), sha256.Sum256([]byte(host))),
+		}
+		stopSharing, err = login.Keep(func(err error) { report(fmt.Sprintf("cannot keep the login of %s in step: %v", v.agent.Name, err)) })
+	}
+	if err != nil {
+		home.Close()
+		return nil, hint.Wrap(fmt.Errorf("cannot give %s its settings and login: %w", v.agent.Name, err), "repair that file, or leave them out with --agent none")
+	}
+	return func() {
+		stopSharing()
+		home.Close()
+	}, nil
+}
+
+// projectCommands lists the files that exist, from the working folder up, in
+// which an agent finds commands to run.
+func (v *view) projectCommands() (paths []string) {
+	for dir := resolve(v.spec.Dir); checkout.Within(v.spec.writable(), dir); dir = filepath.Dir(dir) {
+		for _, p := range profile.All {
+			for _, name := range p.Commands {
+				paths = append(paths, filepath.Join(dir, name))
+			}
+		}
+	}
+	paths = slices.DeleteFunc(paths, func(path string) bool { return !exists(path) })
+	for i, path := range paths {
+		paths[i] = resolve(path)
+	}
+	return slices.DeleteFunc(paths, func(path string) bool { return !v.isGiven(path) || checkout.Within(path, resolve(v.spec.Dir)) })
+}
