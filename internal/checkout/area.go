@@ -31,14 +31,14 @@ type node struct {
 // may share. It is changed only through root, which no symlink can leave.
 type area struct {
 	*baseline
-	dir      string
-	root     *os.Root
-	skip     []string
+	dir  string
+	root *os.Root
+	skip []string
 	// recording is set while all that is found is the user's.
 	recording bool
-	listings map[string]listing
-	roles    map[string]role // what the last survey found
-	accepted map[string]node // configuration files and indexes as last judged
+	listings  map[string]listing
+	roles     map[string]role // what the last survey found
+	accepted  map[string]node // configuration files and indexes as last judged
 }
 
 func (g *guard) openArea(dir string) (*area, error) {

@@ -18,9 +18,9 @@ import (
 const minTokenLength = 20
 
 var (
-	forgeToken = regexp.MustCompile(`(^|[^A-Za-z0-9])(gh[pousr]_[\w.-]{16}|wd[pm]_[\w-]{40}|github_pat_\w{16}|gl(pat|dt|ptt|rt|cbt|oas)-[\w-]{16}|AT(BB|ATT|CTT)[\w=-]{24})`)
+	forgeToken  = regexp.MustCompile(`(^|[^A-Za-z0-9])(gh[pousr]_[\w.-]{16}|wd[pm]_[\w-]{40}|github_pat_\w{16}|gl(pat|dt|ptt|rt|cbt|oas)-[\w-]{16}|AT(BB|ATT|CTT)[\w=-]{24})`)
 	sampleToken = regexp.MustCompile(`^gh._.{0,35}$|^github_pat_.{0,39}$|(?i:x{8}|your_|_here|example|placeholder)|\.\.\.`)
-	userinfo   = regexp.MustCompile(`://[^/\s]*@`)
+	userinfo    = regexp.MustCompile(`://[^/\s]*@`)
 	// A user name with no password is a token if it is longer than any login.
 	secretUserinfo = regexp.MustCompile(`://[^/\s:]*:[^/\s]+@|(?i:https?)://[\w-]{40}[\w-]*:?@`)
 	secretHeader   = regexp.MustCompile(`(?i)^\s*[\w-]*(auth|token|cookie|key|secret)[\w-]*\s*:\s*\S`)

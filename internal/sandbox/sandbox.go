@@ -57,7 +57,7 @@ type Spec struct {
 	Kind     string // "bwrap", "container" or "none"
 	Network  string // "host" or "none"
 	Command  []string
-	Agent    string // the built-in profile; by default the one that is called as the command is
+	Agent    string             // the built-in profile; by default the one that is called as the command is
 	Dir      string             // the working folder
 	Checkout *checkout.Checkout // nil outside one; then Dir is the writable folder
 	Mounts   []string           // as typed: PATH[:ro]

@@ -36,11 +36,11 @@ func (m mount) mirrors() bool { return m.kind <= readWrite && m.source == m.path
 // what is there, and of two at one path the later.
 type view struct {
 	spec    Spec
-	home    string   // the user's, where the private home goes
-	given   []string // the folders that the agent may write to on the host
-	exposed []string // those, and the writable mounts
-	secrets []string // what no mount may show, resolved
-	agent   *agent   // nil unless a profile brings the user's files
+	home    string      // the user's, where the private home goes
+	given   []string    // the folders that the agent may write to on the host
+	exposed []string    // those, and the writable mounts
+	secrets []string    // what no mount may show, resolved
+	agent   *agentFiles // nil unless a profile brings the user's files
 	mounts  []mount
 }
 

@@ -17,8 +17,8 @@ import (
 // movedFolders, in the private home, stands in for agents' folders outside the user's.
 const movedFolders = ".wardyn-agents"
 
-// agent is a built-in profile, laid out for one user.
-type agent struct {
+// agentFiles is a built-in profile, laid out for one user.
+type agentFiles struct {
 	*profile.Profile
 	// dir is the agent's folder on the host, and inside its place in the private home.
 	dir, inside string
@@ -34,7 +34,7 @@ func (v *view) addAgent() {
 	if p == nil {
 		return
 	}
-	a := &agent{Profile: p, dir: filepath.Join(v.home, p.Dir)}
+	a := &agentFiles{Profile: p, dir: filepath.Join(v.home, p.Dir)}
 	if dir := getenv(s.Environ, p.DirVariable); dir != "" {
 		a.dir, a.moved = absolute(resolve(s.Dir), s.expandHome(dir)), true
 	}
@@ -61,7 +61,7 @@ func (v *view) addAgent() {
 }
 
 // offerInstall also finds a package that is not in one of the profile's places, such as npm's.
-func (v *view) offerInstall(a *agent) {
+func (v *view) offerInstall(a *agentFiles) {
 	for _, path := range v.agentPaths(a, a.Install) {
 		if v.agent != nil {
 			v.showForAgent(a, path)
@@ -82,7 +82,7 @@ func (v *view) offerInstall(a *agent) {
 	}
 }
 
-func (v *view) agentPaths(a *agent, patterns []string) (paths []string) {
+func (v *view) agentPaths(a *agentFiles, patterns []string) (paths []string) {
 	for _, pattern := range patterns {
 		dir := a.dir
 		if rest, ok := strings.CutPrefix(pattern, "~/"); ok {
@@ -97,7 +97,7 @@ func (v *view) agentPaths(a *agent, patterns []string) (paths []string) {
 
 // showForAgent mounts what path leads to, and not the links on the way: the
 // agent's folder must stay the private one, even if the user's is a link.
-func (v *view) showForAgent(a *agent, path string) (shown bool) {
+func (v *view) showForAgent(a *agentFiles, path string) (shown bool) {
 	target := resolve(path)
 	if !exists(target) || v.tooWide(target) || v.throughGiven(path) || checkout.Within(target, resolve(a.dir)) {
 		return false
@@ -116,7 +116,9 @@ func (v *view) showForAgent(a *agent, path string) (shown bool) {
 func (v *view) isAgentFolder(path string) bool { return v.agent != nil && path == v.agent.dir }
 
 // isPrivate reports whether a name in the home is the private home's, and not a mount's.
-func (v *view) isPrivate(name string) bool { return v.above(filepath.Join(v.home, name)).path == v.home }
+func (v *view) isPrivate(name string) bool {
+	return v.above(filepath.Join(v.home, name)).path == v.home
+}
 
 // agentEnv tells an agent whose folder was moved where that is in the sandbox.
 func (v *view) agentEnv() []string {
