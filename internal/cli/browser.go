@@ -18,8 +18,9 @@ func openBrowser(url string) {
 	cmd := exec.Command("/bin/sh", "-c", browser+` "$1"`, "sh", url)
 	// Away from the checkout, which is the agent's, and from our Ctrl-C.
 	cmd.Dir, cmd.SysProcAttr = "/", &syscall.SysProcAttr{Setsid: true}
+	started := cmd.Start() // before our caller can exit
 	go func() {
-		if err := cmd.Run(); err != nil {
+		if err := cmp.Or(started, cmd.Wait()); err != nil {
 			say("The browser did not open (%s: %v). Open the address yourself.", browser, err)
 		}
 	}()

@@ -98,6 +98,7 @@ func (h *home) api(who signIn) http.Handler {
 	handle(principals, control.VerifyAudit, h.verifyAudit)
 	handle(principals, control.Retain, h.retain)
 	handle(principals, control.RotateMaster, h.rotateMaster)
+	handle(principals, control.OpenPage, h.openPage)
 	handle(principals, control.Stop, h.stopAll)
 	return mux
 }

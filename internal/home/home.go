@@ -48,6 +48,7 @@ type home struct {
 	working sync.WaitGroup
 
 	rotatingMaster sync.Mutex
+	localPage      localPage
 
 	// place is how far the runs in memory have followed the wallet's changes.
 	place       atomic.Pointer[store.Place]

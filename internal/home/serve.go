@@ -89,7 +89,7 @@ func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 	defer func() { each(servers, o.shutDown) }()
 	defer h.stop()
 	if h.listens = remote != nil; h.listens {
-		servers = append(servers, serveOn(remote, h.public()))
+		servers = append(servers, serveOn(remote, h.withPage(h.public())))
 		slog.Info("listening", "url", "https://"+remote.Addr().String())
 	}
 	// The control socket comes last: whoever finds it can rely on the other.

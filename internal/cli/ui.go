@@ -1,0 +1,59 @@
+package cli
+
+import (
+	"fmt"
+	"html"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/inert"
+	"github.com/wardyn-broker/wardyn-broker/internal/state"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+func newUICommand() *cobra.Command {
+	c := &cobra.Command{
+		Use: "ui", Short: "Open the web page: requests, runs, activity, keys, grants and quota", Args: cobra.NoArgs,
+	}
+	noBrowser := c.Flags().Bool("no-browser", false, "only print the link")
+	c.RunE = func(c *cobra.Command, _ []string) error {
+		dir, err := stateDir()
+		if err != nil {
+			return err
+		}
+		home, err := connect(c)
+		if err != nil {
+			return err
+		}
+		link, err := control.OpenPage.Call(c.Context(), home, control.None{})
+		if err != nil {
+			return err
+		}
+		say("This link signs you in once, within %.0f minutes. Keep it from your agents.", wallet.LinkLife.Minutes())
+		if port, local := strings.CutPrefix(link.Origin, "http://127.0.0.1:"); local && overSSH() {
+			say("On the machine that has your browser, first run: ssh -N -L %[1]s:127.0.0.1:%[1]s THIS-MACHINE", port)
+		}
+		if _, err := fmt.Println(inert.Line(link.URL(home))); err != nil || *noBrowser {
+			return err
+		}
+		return browsePrivately(dir, link.URL(home))
+	}
+	return example(c, "ui", "ui --no-browser --home https://home.example.com:8443 --token-file ~/bea.token")
+}
+
+// browsePrivately opens link by way of a file, since every user of the machine
+// can read a program's arguments.
+func browsePrivately(dir state.Dir, link string) error {
+	file := url.URL{Scheme: "file", Path: filepath.Join(string(dir), "sign-in.html")}
+	page := `<!doctype html><title>Wardyn broker</title><meta http-equiv="refresh" content="0;url=` + html.EscapeString(link) + `">`
+	if err := os.WriteFile(file.Path, []byte(page), 0o600); err != nil {
+		return err
+	}
+	openBrowser(file.String())
+	return nil
+}

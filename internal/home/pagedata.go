@@ -1,0 +1,103 @@
+package home
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/audit"
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/site"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+	"github.com/wardyn-broker/wardyn-broker/internal/web"
+)
+
+// activity returns the newest entries that the caller may read and wants,
+// newest first. It looks far back only if it has to.
+func (h *home) activity(ctx context.Context, c wallet.Caller, wanted web.Wanted) (found []audit.Entry, err error) {
+	last, err := h.log.Last(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, depth := range []int64{wanted.Depth / 10, wanted.Depth} {
+		found = nil
+		filter := wanted.Filter
+		for page := (audit.Page{Next: last - depth, More: true}); page.More && page.Next <= last; {
+			filter.After = page.Next
+			if page, err = h.wallet.Audit(ctx, c, filter); err != nil {
+				return nil, err
+			}
+			found = append(found, slices.DeleteFunc(page.Entries, wanted.Skip)...)
+		}
+		if len(found) >= wanted.Count || depth >= last {
+			break
+		}
+	}
+	slices.Reverse(found)
+	return found[:min(len(found), wanted.Count)], nil
+}
+
+// offers lists the grants on keys that the caller can delegate from.
+func (h *home) offers(ctx context.Context, c wallet.Caller, _ control.None) (offers []web.Offer, err error) {
+	held, err := h.sources(ctx, c, "")
+	for _, s := range held {
+		if s.grant.Capability == wallet.CanAdd {
+			continue
+		}
+		catalog, scope := forges[s.key.Forge].catalog(), s.scope()
+		catalog.Operations = slices.DeleteFunc(slices.Clone(catalog.Operations), func(op policy.Operation) bool { return !scope.AllowsOp(op.Name) })
+		offers = append(offers, web.Offer{Grant: s.grant, Catalog: catalog})
+	}
+	return offers, err
+}
+
+// longestWindow is that of any budget at a forge.
+const longestWindow = time.Hour + time.Minute
+
+// quota reports the budgets that the caller's grants have drawn on, and their rates.
+func (h *home) quota(ctx context.Context, c wallet.Caller, _ control.None) (q web.Quota, err error) {
+	keys, err := h.wallet.Keys(ctx, c)
+	if err != nil {
+		return q, err
+	}
+	for _, k := range keys {
+		budgets, err := h.budgetsOf(ctx, c, k)
+		if err != nil {
+			return q, err
+		}
+		q.Budgets = append(q.Budgets, budgets...)
+	}
+	grants, err := h.wallet.Grants(ctx, c, false)
+	if err != nil {
+		return q, err
+	}
+	for _, g := range slices.DeleteFunc(grants, func(g wallet.Grant) bool { return g.Rate.Count == 0 }) {
+		spent, err := h.wallet.Spent(ctx, g.Link)
+		if err != nil {
+			return q, err
+		}
+		q.Rates = append(q.Rates, web.Share{Grant: g, Spent: spent})
+	}
+	return q, nil
+}
+
+func (h *home) budgetsOf(ctx context.Context, c wallet.Caller, k wallet.Key) (budgets []web.Budget, err error) {
+	forge, err := site.New(k.Forge, k.Host, k.Upstream)
+	if err != nil {
+		return nil, err
+	}
+	consumers, err := h.wallet.Consumers(ctx, c, k.ID, time.Now().Add(-longestWindow))
+	for _, usage := range h.pool.Usage(forge) {
+		b := web.Budget{Key: k.Name, Account: usage.Account, Resource: usage.Resource, Limit: usage.Limit, Remaining: usage.Remaining, Reset: usage.Reset}
+		for consumer, spent := range usage.Spent {
+			if g, ok := consumers[consumer]; ok {
+				b.Shares = append(b.Shares, web.Share{Grant: g, Spent: spent})
+			}
+		}
+		if len(b.Shares) > 0 {
+			budgets = append(budgets, b)
+		}
+	}
+	return budgets, err
+}

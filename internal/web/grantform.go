@@ -1,0 +1,97 @@
+package web
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+// grantable leaves out view, so that a session cannot reveal a secret through
+// someone else either.
+var grantable = []wallet.Capability{wallet.CanUse, wallet.CanApprove, wallet.CanManage, wallet.CanRemove}
+
+// Offer is a grant that the viewer holds, with the operations that it can pass on.
+type Offer struct {
+	wallet.Grant
+	Catalog policy.Catalog
+}
+
+func (v visit) grantForm(control.Status) (any, error) {
+	offers, err := v.home.Offers(v.ctx, v.caller, control.None{})
+	offers = slices.DeleteFunc(offers, func(o Offer) bool { return !slices.Contains(grantable, o.Capability) })
+	form := struct {
+		Offers []Offer
+		From   Offer
+	}{Offers: first(maxRows, offers).Items}
+	from := v.form.Get("from")
+	if i := slices.IndexFunc(offers, func(o Offer) bool { return o.ID == from }); i >= 0 {
+		form.From = offers[i]
+	} else if err == nil && from != "" {
+		err = wallet.NoSuchGrant(from)
+	} else if len(offers) > 0 {
+		form.From = offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Capability == wallet.CanUse }))]
+	}
+	return form, err
+}
+
+func (v visit) createGrant() (string, error) {
+	asked, err := v.askedGrant()
+	if err != nil {
+		return "", err
+	}
+	made, err := v.home.CreateGrant(v.ctx, v.caller, asked)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("Granted %s %s on %s (%s).", made[0].Holder.Name, made[0].Capability, made[0].Key.Name, made[0].ID), nil
+}
+
+// askedGrant reads the form, whose fields have the names of grant create's flags.
+func (v visit) askedGrant() (asked control.NewGrant, err error) {
+	text := func(name string) string { return strings.TrimSpace(v.form.Get(name)) }
+	can := wallet.Capability(text("can"))
+	asked = control.NewGrant{From: text("grant"), To: text("to"), Can: []string{string(can)}, Terms: control.Terms{
+		Repos: globs(text("repo")), Read: globs(text("read")), Allow: v.form["allow"], SPIFFEID: text("spiffe-id"),
+		Branches: globs(text("branch")), Bases: globs(text("base")), Protect: globs(text("protect")),
+	}}
+	switch {
+	case !slices.Contains(grantable, can):
+		return asked, hint.New("the web page grants only use, approve, manage and remove", "for the others: wardyn-broker grant create --can")
+	case can == wallet.CanUse && len(asked.Allow) == 0: // which would mean the default set
+		return asked, hint.New("no operation is ticked", "tick at least one")
+	}
+	if rate := text("rate"); rate != "" {
+		if asked.Rate, err = wallet.ParseRate(rate); err != nil {
+			return asked, err
+		}
+	}
+	if lease := text("lease"); lease != "" {
+		asked.Lease, err = wallet.ParseDuration(lease)
+	}
+	return asked, err
+}
+
+// globs splits a field at line ends, and at commas outside a glob's braces.
+// A path may hold spaces.
+func globs(field string) (all []string) {
+	depth := 0
+	for part := range strings.FieldsFuncSeq(field, func(c rune) bool {
+		switch c {
+		case '{':
+			depth++
+		case '}':
+			depth--
+		}
+		return c == '\n' || c == ',' && depth == 0
+	}) {
+		if part = strings.TrimSpace(part); part != "" {
+			all = append(all, part)
+		}
+	}
+	return all
+}

@@ -1,0 +1,95 @@
+package web
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+// maxRequests bounds those in the view, each of which may have long diffs.
+const maxRequests = 50
+
+type request struct {
+	wallet.Request
+	// From is the zero value if the viewer may not see the run.
+	From control.RunStatus
+}
+
+func (v visit) requests(s control.Status) (any, error) {
+	var waiting []request
+	for _, r := range s.Waiting {
+		waiting = append(waiting, request{Request: r})
+	}
+	shown := first(maxRequests, waiting)
+	for i, r := range shown.Items {
+		if run := slices.IndexFunc(s.Runs, func(run control.RunStatus) bool { return run.ID == r.Run }); run >= 0 {
+			shown.Items[i].From = s.Runs[run]
+		}
+	}
+	return struct {
+		excerpt[request]
+		Keys, Runs int
+	}{shown, s.Keys, len(s.Runs)}, nil
+}
+
+func addsRepo(f policy.Finding) bool { return f.Rule == policy.RuleRepository }
+
+// AddsRepo reports whether an approval adds a repository, which lasts for the run.
+func (r request) AddsRepo() bool { return slices.ContainsFunc(policy.FindingsOf(r.Actions), addsRepo) }
+
+// OnlyAddsRepo reports whether an approval does nothing else.
+func (r request) OnlyAddsRepo() bool {
+	return len(slices.DeleteFunc(policy.FindingsOf(r.Actions), addsRepo)) == 0
+}
+
+// line is a line of evidence, with the class that colours it.
+type line struct{ Class, Text string }
+
+// Evidence returns every line of a finding's diff, checks or arguments.
+func (request) Evidence(f policy.Finding) (lines []line) {
+	inHunk := false
+	for text := range strings.Lines(f.Evidence) {
+		l := line{Text: strings.TrimSuffix(text, "\n")}
+		switch {
+		case f.Rule == policy.RuleCIConfig && len(f.Paths) > 0:
+			l.Class = diffClass(l.Text, inHunk)
+			inHunk = l.Class != "meta"
+		case f.Rule == policy.RuleUncheckedMerge && strings.HasPrefix(text, "check "):
+			l.Class = checkClass(l.Text)
+		}
+		lines = append(lines, l)
+	}
+	return lines
+}
+
+// diffClass needs inHunk, since an added line can look like a file's heading.
+func diffClass(text string, inHunk bool) string {
+	switch {
+	case strings.HasPrefix(text, "@@"):
+		return "hunk"
+	case strings.HasPrefix(text, "[NOT SHOWN"):
+		return "warn"
+	case !inHunk, strings.HasPrefix(text, "commit "), strings.HasPrefix(text, "diff "):
+		return "meta"
+	case strings.HasPrefix(text, "+"):
+		return "good"
+	case strings.HasPrefix(text, "-"):
+		return "bad"
+	default:
+		return ""
+	}
+}
+
+func checkClass(text string) string {
+	switch strings.ToLower(text[strings.LastIndex(text, " ")+1:]) {
+	case "success", "neutral", "skipped":
+		return "good"
+	case "failure", "error", "cancelled", "timed_out": //nolint:misspell // GitHub's word
+		return "bad"
+	default:
+		return "warn"
+	}
+}
