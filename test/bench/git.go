@@ -1,17 +1,47 @@
 package main
 
-import "time"
+import (
+	"fmt"
+	"time"
+)
 
-var gitBenchmarks = []benchmark{{"small-push", smallPush}}
+var gitBenchmarks = []benchmark{
+	{"small-push", func(w *world) { smallPush(w, 0) }},
+	{"small-push", func(w *world) { smallPush(w, 60) }},
+	{"100MB", func(w *world) { largeTransfers(w, 100, 3) }},
+	{"1GB", func(w *world) { largeTransfers(w, 1000, 1) }},
+	{"first-push", firstPush},
+	{"many-refs", manyRefs},
+}
 
-func smallPush(w *world) {
+const appURL = "https://github.com/acme/app.git"
+
+// gitAgents returns the direct and the brokered shell, each on a branch of its
+// own in a clone of acme/app.
+func (w *world) gitAgents() []*shell {
 	w.addKey()
-	side := func(agent *shell, branch string) func(int) time.Duration {
-		agent.time("git clone -q https://github.com/acme/app.git && cd app && git switch -qc %s", branch)
-		return func(n int) time.Duration {
-			agent.time("echo %d >>README.md && git commit -qam change", n)
-			return agent.time("git push -q origin HEAD")
-		}
+	agents := []*shell{w.direct(w.folder("direct")), w.brokered(w.folder("brokered"), "--repo", "acme/app")}
+	for i, agent := range agents {
+		agent.time("git clone -q %s && cd app && git switch -qc agent-%d", appURL, i)
 	}
-	w.compare("no delay", interleave(21, side(w.direct(w.folder("direct")), "direct"), side(w.brokered(w.folder("brokered"), "--repo", "acme/app"), "brokered")))
+	return agents
+}
+
+// byTurns is interleave for one step that each of agents takes.
+func byTurns(rounds int, agents []*shell, step func(agent *shell, n int) time.Duration) []time.Duration {
+	var sides []func(int) time.Duration
+	for _, agent := range agents {
+		sides = append(sides, func(n int) time.Duration { return step(agent, n) })
+	}
+	return interleave(rounds, sides...)
+}
+
+func commitAndPush(agent *shell, n int) time.Duration {
+	agent.time("echo %d >>README.md && git commit -qm change README.md", n)
+	return agent.time("git push -q origin HEAD")
+}
+
+func smallPush(w *world, roundTrip int) {
+	w.network(roundTrip, 0)
+	w.compare(fmt.Sprintf("%d ms round trip", roundTrip), byTurns(21, w.gitAgents(), commitAndPush))
 }
