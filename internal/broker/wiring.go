@@ -69,6 +69,8 @@ func (b *Broker) gitSettings(v View) []checkout.Setting {
 		base := "https://" + g.Host
 		set("http."+base+"/.proxy", fmt.Sprintf("http://127.0.0.1:%d", v.ProxyPort))
 		set("http."+base+"/.sslCAInfo", filepath.Join(v.RunDir, caFile))
+		// Or curl would also parse every CA of the system, on each connection.
+		set("http."+base+"/.sslCAPath", v.RunDir)
 		set("credential."+base+".helper", "") // forgets the helpers set so far
 		set("credential."+base+".helper", helper)
 
