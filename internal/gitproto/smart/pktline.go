@@ -64,8 +64,8 @@ func readPacket(r io.Reader) (packet, error) {
 	return packet{data: data}, unexpected(err)
 }
 
-// eachLine calls visit for every line up to the next flush. An ERR line is an error.
-func eachLine(r io.Reader, visit func(line string) error) error {
+// eachPacket calls visit for every packet up to the next flush. An ERR line is an error.
+func eachPacket(r io.Reader, visit func(packet) error) error {
 	for {
 		p, err := readPacket(r)
 		switch {
@@ -76,10 +76,14 @@ func eachLine(r io.Reader, visit func(line string) error) error {
 		case bytes.HasPrefix(p.data, []byte("ERR ")):
 			return errors.New(p.text()[len("ERR "):])
 		}
-		if err := visit(p.text()); err != nil {
+		if err := visit(p); err != nil {
 			return err
 		}
 	}
+}
+
+func eachLine(r io.Reader, visit func(line string) error) error {
+	return eachPacket(r, func(p packet) error { return visit(p.text()) })
 }
 
 func unexpected(err error) error {
@@ -105,24 +109,16 @@ func (m *message) band(channel byte, data []byte) {
 // copyBand writes the data channel of a side-band stream to w. Lines that
 // belong to no channel, such as the acknowledgements before a pack, are skipped.
 func copyBand(w io.Writer, r io.Reader) error {
-	for {
-		p, err := readPacket(r)
+	return eachPacket(r, func(p packet) (err error) {
 		switch {
-		case err != nil:
-			return unexpected(err)
-		case p.marker == flush:
-			return nil
 		case len(p.data) == 0:
 		case p.data[0] == bandData:
-			if _, err := w.Write(p.data[1:]); err != nil {
-				return err
-			}
+			_, err = w.Write(p.data[1:])
 		case p.data[0] == bandError:
-			return errors.New(p.text()[1:])
-		case bytes.HasPrefix(p.data, []byte("ERR ")):
-			return errors.New(p.text()[len("ERR "):])
+			err = errors.New(p.text()[1:])
 		}
-	}
+		return err
+	})
 }
 
 // Failure is an answer to a fetch that makes git print text and fail.
