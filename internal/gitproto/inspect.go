@@ -3,6 +3,7 @@ package gitproto
 import (
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/mirror"
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/remote"
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/smart"
+	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/turns"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
@@ -19,6 +21,14 @@ const (
 	// inspectionTime has room for the first fetch of a very large repository.
 	inspectionTime = 15 * time.Minute
 	lookupsAtOnce  = 8
+)
+
+// These are for the whole home, whose memory and processors they share out.
+var (
+	// receiving has no limit for all, or slow senders could use it up.
+	receiving     = turns.New(math.MaxInt64, 4)
+	inspecting    = turns.New(8, 1)
+	indexingHeavy = turns.New(1, 1)
 )
 
 func withInspectionTime(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -181,6 +191,11 @@ func (in *inspection) readParent(ctx context.Context) (*snapshot, error) {
 }
 
 func (in *inspection) actions(ctx context.Context) ([]policy.Action, error) {
+	done, err := inspecting.Take(ctx, in.session.RunID)
+	if err != nil {
+		return nil, err
+	}
+	defer done()
 	var others []*mirror.Mirror
 	if in.parent != nil {
 		others = append(others, in.parent.mirror)

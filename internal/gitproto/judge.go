@@ -123,5 +123,10 @@ func check[T any](ctx context.Context, j *Judge, s *policy.Session, repo policy.
 	if err := view.Connect(commits); err != nil {
 		return none, err
 	}
+	done, err := inspecting.Take(ctx, s.RunID)
+	if err != nil {
+		return none, err
+	}
+	defer done()
 	return ask(ciconfig.New(view, s.Scope.Protected()))
 }

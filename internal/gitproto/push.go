@@ -125,10 +125,20 @@ func (x *pushExchange) drain() {
 func (x *pushExchange) spool(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, spoolTime, policy.Refuse(policy.RuleLimit, "receiving this push took more than %v", spoolTime))
 	defer cancel()
+	received, err := receiving.Take(ctx, x.session.RunID)
+	if err != nil {
+		return err
+	}
+	defer received()
 	if x.quarantine, err = x.judge.store.Quarantine(); err != nil {
 		return err
 	}
-	return x.quarantine.Receive(ctx, x.rest, x.remote)
+	return x.quarantine.Receive(ctx, x.rest, x.remote, func(heavy bool) (func(), error) {
+		if heavy {
+			return indexingHeavy.Take(ctx, x.session.RunID)
+		}
+		return inspecting.Take(ctx, x.session.RunID)
+	})
 }
 
 func (x *pushExchange) Forward(ctx context.Context) (*policy.Reply, error) {

@@ -212,7 +212,7 @@ func (g *rig) last() ([]policy.Action, *policy.Reply) {
 }
 
 func (g *rig) session() *policy.Session {
-	return &policy.Session{Scope: g.now().scope, Forge: g, Run: g}
+	return &policy.Session{Scope: g.now().scope, Forge: g, Run: g, RunID: g.root}
 }
 
 const nextStep = "To allow it, ask a person."

@@ -2,6 +2,7 @@ package mirror
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,6 +21,8 @@ import (
 const (
 	maxOutput = 64 << 20
 	maxStderr = 1 << 20
+	// maxHeldOfForge is the largest file of which git makes deltas.
+	maxHeldOfForge = 512 << 20
 )
 
 var gitPath = sync.OnceValues(func() (string, error) {
@@ -33,15 +36,16 @@ var gitPath = sync.OnceValues(func() (string, error) {
 var gitEnv = []string{
 	"GIT_DIR=.", "GIT_CONFIG_NOSYSTEM=1", "GIT_CONFIG_GLOBAL=" + os.DevNull, "GIT_ATTR_NOSYSTEM=1",
 	"GIT_NO_REPLACE_OBJECTS=1", "GIT_LITERAL_PATHSPECS=1", "GIT_ALLOW_PROTOCOL=none", "LC_ALL=C",
-	// A delta of a few bytes can claim to expand to any size.
-	"GIT_ALLOC_LIMIT=513m",
-	"GIT_CONFIG_PARAMETERS='core.bigFileThreshold=32m' 'pack.threads=2' 'repack.writeBitmaps=false' 'pack.writeReverseIndex=false'",
+	"GIT_CONFIG_PARAMETERS='core.bigFileThreshold=8m' 'core.deltaBaseCacheLimit=32m' 'pack.threads=2' " +
+		"'repack.writeBitmaps=false' 'pack.writeReverseIndex=false'",
 }
 
 // plumbing runs git in one folder, which may borrow the objects of others.
 type plumbing struct {
 	in      *folder
 	borrows []*folder
+	// maxHeld, if set, is the largest object that git may hold in memory.
+	maxHeld int
 }
 
 func (p plumbing) command(ctx context.Context, args ...string) (*exec.Cmd, error) {
@@ -57,6 +61,8 @@ func (p plumbing) command(ctx context.Context, args ...string) (*exec.Cmd, error
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Dir = p.in.path
 	cmd.Env = append([]string{"PATH=" + os.Getenv("PATH"), "GIT_ALTERNATE_OBJECT_DIRECTORIES=" + strings.Join(alternates, ":")}, gitEnv...)
+	// A delta of a few bytes can claim to expand to any size. git adds a byte to each object.
+	cmd.Env = append(cmd.Env, fmt.Sprint("GIT_ALLOC_LIMIT=", cmp.Or(p.maxHeld, maxHeldOfForge)+1))
 	cmd.WaitDelay = time.Second
 	return cmd, nil
 }

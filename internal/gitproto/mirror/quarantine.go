@@ -1,9 +1,8 @@
 package mirror
 
 import (
-	"bufio"
+	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"io"
 	"os"
@@ -17,9 +16,9 @@ import (
 )
 
 const (
-	maxObjects     = 2_000_000
-	packHeaderSize = 12
-	spoolFile      = "spool"
+	spoolFile = "spool"
+	// smallPack is what must have arrived before git starts on an unfinished pack.
+	smallPack = 1 << 20
 )
 
 // Quarantine holds the objects that an agent sent.
@@ -54,34 +53,68 @@ func (q *Quarantine) Close() {
 // Pack returns the pack that Receive accepted.
 func (q *Quarantine) Pack() *io.SectionReader { return io.NewSectionReader(q.pack, 0, q.packSize) }
 
-// Receive checks and indexes a pack as it arrives. If the pack is thin, the
-// objects that it builds on are taken from r.
-func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remote) error {
-	buffered := bufio.NewReaderSize(pack, 256<<10)
-	header, err := buffered.Peek(packHeaderSize)
-	if err != nil || string(header[:4]) != "PACK" {
-		return policy.Refuse(policy.RuleUnclassified, "this push has no pack")
-	}
-	if binary.BigEndian.Uint32(header[8:]) > maxObjects {
-		return policy.Refuse(policy.RuleLimit, "this push has more than %d objects", maxObjects)
-	}
+// Turn waits until git may spend what a pack costs. A heavy one may take some
+// hundred megabytes, or minutes.
+type Turn func(heavy bool) (done func(), err error)
+
+// Receive checks and indexes a pack. While a large one arrives, git reads along
+// as far as that is cheap; the rest waits for turn, which a slow sender thus
+// never holds. If the pack is thin, the objects that it builds on are taken from r.
+func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remote, turn Turn) error {
 	spool, err := os.Create(q.file(spoolFile))
 	if err != nil {
 		return err
 	}
 	defer os.Remove(spool.Name())
 	defer spool.Close()
-	err = q.index(ctx, plumbing{in: q.folder}, io.TeeReader(buffered, meter{q, spool}))
+	s, err := newScan(io.TeeReader(pack, meter{q, spool}))
+	if err != nil {
+		return err
+	}
+	var endTurn func()
+	defer func() {
+		if endTurn != nil {
+			endTurn()
+		}
+	}()
+	step := func() (err error) {
+		if err = cmp.Or(context.Cause(ctx), s.step()); err == nil && s.done {
+			endTurn, err = turn(s.heavy)
+		}
+		return err
+	}
+	for !s.done && s.offset() < smallPack {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	err = q.index(ctx, nil, func(git io.Writer) error { return follow(git, spool, s, step) })
 	if exitStatus(err) != 0 && strings.Contains(err.Error(), "unresolved delta") {
-		err = q.thicken(ctx, spool, r)
+		err = q.thicken(ctx, io.NewSectionReader(spool, 0, s.offset()), r)
 	}
 	switch {
 	case exitStatus(err) == 0:
 		return err
-	case strings.Contains(err.Error(), "over limit"):
-		return policy.Refuse(policy.RuleLimit, "this push needs an object of more than 512 MiB in memory")
+	case strings.Contains(err.Error(), "over limit"): // a delta understated its base
+		return errTooMuchHeld
 	default:
-		return policy.Refuse(policy.RuleUnclassified, "this push's pack is not valid (%v)", err)
+		return invalidPack(err)
+	}
+}
+
+// follow steps s to its end, and copies to git what it has passed.
+func follow(git io.Writer, spool io.ReaderAt, s *scan, step func() error) error {
+	buffer := make([]byte, 64<<10)
+	for fed := int64(0); ; {
+		if ready := s.offset() - fed; s.done || !s.heavy && ready >= int64(len(buffer)) {
+			if _, err := io.CopyBuffer(git, io.NewSectionReader(spool, fed, ready), buffer); err != nil || s.done {
+				return err
+			}
+			fed += ready
+		}
+		if err := step(); err != nil {
+			return err
+		}
 	}
 }
 
@@ -99,11 +132,10 @@ func (m meter) Write(p []byte) (int, error) {
 	return m.w.Write(p)
 }
 
-func (q *Quarantine) index(ctx context.Context, git plumbing, pack io.Reader, flags ...string) error {
-	out, err := git.feed(ctx, func(w io.Writer) error {
-		_, err := io.Copy(w, pack)
-		return err
-	}, append([]string{"-c", "core.fsync=none", "index-pack", "--stdin", "--fsck-objects"}, flags...)...)
+func (q *Quarantine) index(ctx context.Context, borrows []*folder, write func(io.Writer) error, flags ...string) error {
+	git := plumbing{in: q.folder, borrows: borrows, maxHeld: maxHeld}
+	// One thread, since each holds a delta with its base and result.
+	out, err := git.feed(ctx, write, append([]string{"-c", "core.fsync=none", "index-pack", "--stdin", "--fsck-objects", "--threads=1"}, flags...)...)
 	if failure, ok := errors.AsType[*gitError](err); err != nil && (!ok || !onlyLacksBlobs(failure.stderr)) {
 		return err
 	}
@@ -129,8 +161,8 @@ func onlyLacksBlobs(stderr string) (lacks bool) {
 }
 
 // thicken indexes the pack of a client that ignored "no-thin".
-func (q *Quarantine) thicken(ctx context.Context, spool *os.File, r *remote.Remote) error {
-	bases, err := outsideBases(io.NewSectionReader(spool, 0, q.spooled))
+func (q *Quarantine) thicken(ctx context.Context, pack *io.SectionReader, r *remote.Remote) error {
+	bases, err := outsideBases(io.NewSectionReader(pack, 0, pack.Size()))
 	if err != nil {
 		return err
 	}
@@ -147,7 +179,10 @@ func (q *Quarantine) thicken(ctx context.Context, spool *os.File, r *remote.Remo
 			return err
 		}
 	}
-	return q.index(ctx, plumbing{q.folder, []*folder{m.folder}}, io.NewSectionReader(spool, 0, q.spooled), "--fix-thin")
+	return q.index(ctx, []*folder{m.folder}, func(git io.Writer) error {
+		_, err := io.Copy(git, pack)
+		return err
+	}, "--fix-thin")
 }
 
 // outsideBases lists the objects that deltas name by ID, less those that the

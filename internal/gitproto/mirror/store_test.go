@@ -49,7 +49,7 @@ func TestSpoolIsBounded(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	err = q.Receive(t.Context(), strings.NewReader("PACK\x00\x00\x00\x02\x00\x00\x00\x01"+strings.Repeat("x", 100)), nil)
+	err = q.Receive(t.Context(), strings.NewReader("PACK\x00\x00\x00\x02\x00\x00\x00\x01"+strings.Repeat("x", 100)), nil, nil)
 	if err == nil || !strings.Contains(err.Error(), "(limit)") {
 		t.Errorf("got %v", err)
 	}

@@ -77,7 +77,6 @@ var modes = map[string]string{
 // that arrives by ID alone has not been through fsck, and go-git's decoder
 // hides odd modes.
 func parseTree(data []byte) (Tree, bool) {
-	const idSize = 20
 	t := Tree{}
 	for len(data) > 0 {
 		header, rest, _ := bytes.Cut(data, []byte{0})

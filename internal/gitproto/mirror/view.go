@@ -44,7 +44,7 @@ type View struct {
 func NewView(ctx context.Context, m *Mirror, q *Quarantine, others ...*Mirror) *View {
 	v := &View{ctx: ctx, git: plumbing{in: m.folder}, mirror: m, quarantine: q, commits: map[string]Commit{}, trees: map[string]Tree{}}
 	if q != nil {
-		v.git = plumbing{q.folder, []*folder{m.folder}}
+		v.git = plumbing{in: q.folder, borrows: []*folder{m.folder}}
 	}
 	for _, other := range others {
 		v.git.borrows = append(v.git.borrows, other.folder)
