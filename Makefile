@@ -25,6 +25,12 @@ bin/upstream/gh: tools/gh/go.mod tools/gh/go.sum
 	@command -v micromamba >/dev/null || { echo "Gitea is installed with micromamba, which is not on PATH." >&2; exit 1; }
 	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge gitea=1.25.5
 
+.tools/octokit: tools/octokit/package.json tools/octokit/package-lock.json
+	@command -v npm >/dev/null || scripts/install-packages npm
+	rm -rf $@.new && mkdir -p $@.new && cp $^ $@.new
+	npm ci --prefix $@.new --ignore-scripts --no-audit --no-fund
+	rm -rf $@ && mv $@.new $@
+
 .tools/base-image.tar: scripts/make-base-image
 	@scripts/install-packages mmdebstrap
 	scripts/make-base-image $@
@@ -33,7 +39,7 @@ demo: build
 	@scripts/install-packages git bubblewrap jq
 	@scripts/demo
 
-test: build
+test: build .tools/octokit
 	@scripts/install-packages git git-lfs bubblewrap curl gcc gh libc6-dev jq
 	CGO_ENABLED=1 go test -race -count=1 -timeout 15m ./...
 

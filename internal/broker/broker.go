@@ -48,8 +48,9 @@ type Broker struct {
 	// Offline says that the sandbox reaches nothing else.
 	Offline bool
 
-	runID  string
-	grants []control.Grant
+	runID   string
+	grants  []control.Grant
+	private []string
 	// deliver means that the mint route answers with real tokens.
 	deliver bool
 	// secret is what the sandbox shows at the mint route.
@@ -95,7 +96,7 @@ type Options struct {
 func Start(ctx context.Context, home *control.Client, dir state.Dir, run control.StartedRun, o Options) (*Broker, error) {
 	token := secret.New(run.Token)
 	b := &Broker{
-		Dir: dir.Run(run.ID), runID: run.ID, grants: run.Grants, deliver: run.Deliver, home: home.As(token),
+		Dir: dir.Run(run.ID), runID: run.ID, grants: run.Grants, private: run.Private.Paths, deliver: run.Deliver, home: home.As(token),
 		secret: secret.Random(), handles: newHandles(), tunnels: newTunnels(), attestation: o.Attestation,
 		binding: newBinding(run), toAPI: apiRelay(home.Public(), token),
 	}

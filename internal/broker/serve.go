@@ -21,7 +21,7 @@ func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch brokered, ended := b.brokers(r.Host), b.ended.Load(); {
 	case !brokered && r.URL.Path == mintroute.LaunchPath && r.Method == http.MethodPost:
 		b.launch(w, r)
-	case !brokered && strings.Contains(r.URL.Path, ownRoutes):
+	case !brokered && r.TLS == nil && strings.Contains(r.URL.Path, ownRoutes): // a tunnel may be a proxy's, for a client that we cannot attest
 		b.serveOwn(w, r)
 	case !brokered:
 		policy.Refuse(policy.RuleUnclassified, "%s is not brokered; this run reaches %s", r.Host, strings.Join(b.Hosts, ", ")).ServeHTTP(w, r)

@@ -40,7 +40,7 @@ func Main(args []string) int {
 
 func newRoot() *cobra.Command {
 	root := group(program, "Let an agent use git and gh without holding a credential",
-		newKeyCommand(), newRunCommand(), newSandboxCommand(), newPrincipalCommand(), newGrantCommand(),
+		newKeyCommand(), newRunCommand(), newExecCommand(), newSandboxCommand(), newPrincipalCommand(), newGrantCommand(),
 		newRequestCommand(), newApproveCommand(), newDenyCommand(), newUICommand(),
 		newAuditCommand(), newExplainCommand(), newDoctorCommand(), newStatusCommand(), newServeCommand(), newStopCommand(),
 		newVersionCommand(), newOperationsTopic())

@@ -94,6 +94,7 @@ func (o runOptions) run(c *cobra.Command) error {
 	if home.Own {
 		asked.Environ = spec.Environ
 	}
+	asked.ListPrivate = mayHaveGo(spec)
 	ctx := c.Context()
 	run, err := control.StartRun.Call(ctx, home, asked)
 	if err != nil {
@@ -123,6 +124,7 @@ func (o runOptions) run(c *cobra.Command) error {
 	if err := showWorkloadAPI(&spec, run.BoundTo); err != nil {
 		return err
 	}
+	warnIfGuessed(run.Private)
 	if run.Deliver {
 		spec.Report(deliveryWarning)
 		spec.Env = append(spec.Env, o.deliveryEnv()...)

@@ -169,10 +169,13 @@ func (o createOptions) serve(c *cobra.Command, ready func(createdSandbox) error)
 	if at.checkout == nil {
 		at.dir = "" // no agent gets this folder, so the home must not pin it
 	}
-	run, err := control.StartRun.Call(signalled, home, o.newRun(at, createdProgram))
+	asked := o.newRun(at, createdProgram)
+	asked.ListPrivate = true
+	run, err := control.StartRun.Call(signalled, home, asked)
 	if err != nil {
 		return err
 	}
+	warnIfGuessed(run.Private)
 	cutOff := make(chan struct{})
 	b, err := broker.Start(c.Context(), home, home.Dir, run, o.brokerOptions(at, attestation, func(line string) {
 		say("wardyn: %s", line)

@@ -220,6 +220,8 @@ type NewRun struct {
 	ApprovalWait time.Duration
 	// Deliver asks for real tokens in place of handles.
 	Deliver bool
+	// ListPrivate asks for StartedRun.Private, which may take the forge a while.
+	ListPrivate bool
 	// Environ is searched for the keys' secrets. It is sent to the user's own home only.
 	Environ []string
 }
@@ -234,6 +236,7 @@ type StartedRun struct {
 	BoundTo string
 	// Withheld names the variables, and Hidden the files, that hold a key's secret.
 	Withheld, Hidden []string
+	Private          Private
 }
 
 // Grant is a run's use of one key, as far as its broker must know it.

@@ -11,7 +11,9 @@ import (
 	"os"
 	"strings"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
+	"github.com/wardyn-broker/wardyn-broker/internal/install"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/secretfile"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
@@ -64,7 +66,7 @@ func (h Helper) Run(ctx context.Context, operation string) int {
 	client.Waiting = func(id string) { h.say(mintroute.WaitingFor(id)) }
 	credential, err := client.Mint(ctx, grantID)
 	if err != nil {
-		h.say(err)
+		hint.Print(h.Stderr, install.Helper, err)
 		return ExitFailed
 	}
 	answer := fmt.Sprintf("username=%s\npassword=%s\n", cmp.Or(credential.Username, mintroute.DefaultUsername(kind, host)), credential.Token)

@@ -46,6 +46,9 @@ func (h *home) startRun(ctx context.Context, c wallet.Caller, asked control.NewR
 		key := now.uses[i].key
 		started.Grants = append(started.Grants, control.Grant{ID: now.Uses[i].Own().ID, Forge: key.Forge, Host: key.Host, Username: key.username()})
 	}
+	if asked.ListPrivate {
+		started.Private = run.now().private(ctx)
+	}
 	if c.Operator {
 		started.Withheld, started.Hidden = h.secretsAmong(ctx, c, asked.Environ)
 	}

@@ -45,6 +45,7 @@ type Client struct {
 	workloadAPI     svid.Address
 	approvalTimeout time.Duration
 	transport       *http.Transport
+	inRun           bool
 }
 
 // NewClient configures a client from the environment. It ignores HTTP_PROXY,
@@ -54,6 +55,7 @@ func NewClient(getenv func(string) string) (*Client, error) {
 		secret:          secret.New(strings.TrimSpace(getenv(EnvSecret))),
 		workloadAPI:     svid.Address(getenv(svid.EnvSocket)),
 		approvalTimeout: defaultApprovalTimeout,
+		inRun:           getenv(EnvRun) != "",
 		transport:       &http.Transport{DisableKeepAlives: true},
 	}
 	if text := strings.TrimSpace(getenv(EnvApprovalTimeout)); text != "" {
@@ -116,7 +118,7 @@ func (c *Client) mintOnce(ctx context.Context, grantID string) (credential Crede
 	if err != nil {
 		return Credential{}, "", err
 	}
-	status, body, err := c.callMint(ctx, request)
+	status, body, err := c.callWithSVID(ctx, MintPath, request)
 	if err != nil {
 		return Credential{}, "", err
 	}
@@ -180,7 +182,7 @@ func (c *Client) call(ctx context.Context, method, path string, body []byte, jwt
 	}
 	resp, err := c.transport.RoundTrip(req)
 	if err != nil {
-		return 0, nil, fmt.Errorf("cannot reach the broker: %w", err)
+		return 0, nil, c.unreachable(err)
 	}
 	defer resp.Body.Close()
 	answer, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer))

@@ -10,9 +10,9 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 )
 
-// callMint sends a mint request, and if the broker asks for a JWT-SVID, sends it again with one.
-func (c *Client) callMint(ctx context.Context, request []byte) (int, []byte, error) {
-	status, body, err := c.call(ctx, http.MethodPost, MintPath, request, secret.Secret{})
+// callWithSVID sends a request, and if the broker asks for a JWT-SVID, sends it again with one.
+func (c *Client) callWithSVID(ctx context.Context, path string, request []byte) (int, []byte, error) {
+	status, body, err := c.call(ctx, http.MethodPost, path, request, secret.Secret{})
 	if err != nil || status != http.StatusUnauthorized {
 		return status, body, err
 	}
@@ -25,5 +25,5 @@ func (c *Client) callMint(ctx context.Context, request []byte) (int, []byte, err
 	if err != nil {
 		return 0, nil, fmt.Errorf("this run needs a JWT-SVID for %s, but %s", quote(asked.SPIFFEID), quote(err.Error()))
 	}
-	return c.call(ctx, http.MethodPost, MintPath, request, token)
+	return c.call(ctx, http.MethodPost, path, request, token)
 }

@@ -23,6 +23,8 @@ const (
 	// EnvHosts lists the brokered hosts, with commas, and EnvCAFile names the CA that vouches for them.
 	EnvHosts  = "WARDYN_HOSTS"
 	EnvCAFile = "WARDYN_CA_FILE"
+	// EnvPrivateRepos lists the run's private repositories as GOPRIVATE does.
+	EnvPrivateRepos = "WARDYN_PRIVATE_REPOS"
 )
 
 // The route, and the headers that carry the per-run secret and a JWT-SVID.

@@ -84,7 +84,7 @@ func (s Spec) routed(environ []string) []string {
 			environ = setenv(environ, name+"="+strings.Join(slices.DeleteFunc(entries, s.exemptsBrokeredHost), ","))
 		}
 	}
-	environ = setenv(environ, s.Env...)
+	environ = s.withGoPrivate(setenv(environ, s.Env...))
 	return setenv(environ, "PATH="+BinInside(s.Kind, s.BinDir)+":"+s.userPath(), "PWD="+resolve(s.Dir))
 }
 

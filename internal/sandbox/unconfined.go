@@ -4,10 +4,8 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/signal"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"syscall"
@@ -37,39 +35,13 @@ func runUnconfined(ctx context.Context, s Spec) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	program := lookPath(s.Command[0], s.Dir, filepath.SplitList(getenv(env, "PATH")))
-	if program == "" {
-		s.Report(fmt.Sprintf("%q: command not found", s.Command[0]))
+	cmd, err := newChild(ctx, s.Command, s.Dir, env)
+	if err != nil {
+		s.Report(err.Error())
 		return statusNotFound, nil
 	}
-	cmd := exec.CommandContext(ctx, program)
-	cmd.Args, cmd.Dir, cmd.Env = s.Command, s.Dir, env
-	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
-	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
-	cmd.WaitDelay = killDelay
-	cmd.SysProcAttr = dieWithParent()
 	underKeeper(cmd)
-	runtime.LockOSThread() // the child's life is tied to this thread's
-	defer runtime.UnlockOSThread()
-	if err := cmd.Start(); err != nil {
-		return 0, err
-	}
-	s.anchor(attest.Find(cmd.Process.Pid))
-	done := make(chan error, 1)
-	go func() { done <- cmd.Wait() }()
-	for {
-		select {
-		case sig := <-signals:
-			if !sentByTerminal(sig) {
-				_ = cmd.Process.Signal(sig)
-			}
-		case err := <-done:
-			if cmd.ProcessState == nil {
-				return 0, err
-			}
-			return statusOf(cmd.ProcessState.Sys().(syscall.WaitStatus)), nil
-		}
-	}
+	return supervise(cmd, signals, func() { s.anchor(attest.Find(cmd.Process.Pid)) })
 }
 
 // unconfinedEnv adds our git settings at command level, above the user's own.

@@ -14,7 +14,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 )
 
-const runHint = "this gh works only under: wardyn-broker run -- COMMAND"
+const runHint = "this works only under: wardyn-broker run -- COMMAND"
 
 // Exec replaces the process with the pinned gh, or for `gh wallet` with
 // wardyn-broker. It never looks for either on PATH.
@@ -22,14 +22,14 @@ func Exec(args []string) error {
 	if len(args) > 0 && args[0] == "wallet" {
 		return execWallet(args[1:])
 	}
-	socket, handle, err := mintHandle(announcement(args))
+	broker, handle, err := MintHandle(announcement(args))
 	if err != nil {
-		return hint.Wrap(err, runHint)
+		return err
 	}
 	if refusal := refusalOf(args); refusal != nil {
 		return refusal
 	}
-	configDir, err := writeConfig(socket)
+	configDir, err := writeConfig(broker.Socket)
 	if err != nil {
 		return fmt.Errorf("cannot write gh's configuration: %w", err)
 	}
@@ -54,22 +54,29 @@ func Exec(args []string) error {
 	return execBeside(install.UpstreamGH, append([]string{"gh"}, args...))
 }
 
-func mintHandle(command string) (socket, handle string, err error) {
+// MintHandle returns the run's broker, and a handle that lasts as long as this
+// process. command, unless empty, is sent as mintroute.CommandHeader.
+func MintHandle(command string) (_ *mintroute.Client, handle string, err error) {
+	defer func() {
+		if err != nil && hint.Of(err) == "" {
+			err = hint.Wrap(err, runHint)
+		}
+	}()
 	if os.Getenv(mintroute.EnvProxyURL) == "" {
-		return "", "", fmt.Errorf("there is no broker: %s is not set", mintroute.EnvProxyURL)
+		return nil, "", fmt.Errorf("there is no broker: %s is not set", mintroute.EnvProxyURL)
 	}
 	client, err := mintroute.NewClient(os.Getenv)
 	if err != nil {
-		return "", "", err
+		return nil, "", err
 	}
 	client.Command = command
 	client.Waiting = func(id string) { fmt.Fprintln(os.Stderr, "gh (wardyn):", mintroute.WaitingFor(id)) }
 	if client.Socket == "" {
-		return "", "", fmt.Errorf("gh needs the broker's socket, but %s is not a unix:/// URL", mintroute.EnvProxyURL)
+		return nil, "", fmt.Errorf("gh needs the broker's socket, but %s is not a unix:/// URL", mintroute.EnvProxyURL)
 	}
 	grants, err := mintroute.ReadGrants(os.Getenv)
 	if err != nil {
-		return "", "", err
+		return nil, "", err
 	}
 	// A handle serves all the hosts of its run, so any grant will do.
 	grantID, _ := grants.For(site.NormalHost(cmp.Or(os.Getenv("GH_HOST"), "github.com")))
@@ -77,5 +84,5 @@ func mintHandle(command string) (socket, handle string, err error) {
 		grantID = cmp.Or(grantID, other)
 	}
 	credential, err := client.Mint(context.Background(), cmp.Or(grantID, grants.GitHub))
-	return client.Socket, credential.Token, err
+	return client, credential.Token, err
 }

@@ -15,6 +15,7 @@ import (
 // walletVerbs are other names for wardyn-broker's commands.
 var walletVerbs = [][2]string{
 	{"status", "status"},
+	{"exec", "exec"},
 	{"register", "key add"},
 	{"list-keys", "key list"},
 	{"grant", "grant create"},

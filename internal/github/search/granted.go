@@ -35,11 +35,16 @@ type listing struct {
 
 var listings, _ = lru.New[listKey, listing](256) // fails only for a size below 1
 
-// granted returns every granted repository that exists, sorted by name. An
-// owner that is granted whole is one entry, "OWNER/*", unless the query singles
-// out repositories. Other globs are expanded from a listing up to a minute old.
+// granted keeps owners whole, unless the query singles out repositories.
 func (q *search) granted(ctx context.Context) ([]lookup.Repo, error) {
-	scope := q.session.Scope
+	return Granted(ctx, q.lookup, q.session, len(q.named) == 0)
+}
+
+// Granted returns every granted repository that exists, sorted by name. With
+// wholeOwners, an owner that is granted whole is one entry, "OWNER/*". Other
+// globs are expanded from a listing up to a minute old.
+func Granted(ctx context.Context, l *lookup.Client, s *policy.Session, wholeOwners bool) ([]lookup.Repo, error) {
+	scope := s.Scope
 	var names []string
 	var wholes []lookup.Repo
 	var needsList bool
@@ -47,16 +52,16 @@ func (q *search) granted(ctx context.Context) ([]lookup.Repo, error) {
 		switch owner := path.Dir(glob); {
 		case lookup.ValidName(glob):
 			names = append(names, glob)
-		case len(q.named) == 0 && lookup.ValidName(owner+"/name") && scope.CoversOwner(owner, false):
+		case wholeOwners && lookup.ValidName(owner+"/name") && scope.CoversOwner(owner, false):
 			wholes = append(wholes, lookup.Repo{Repo: policy.Repo{Name: owner + "/*"}})
 		default:
 			needsList = true
 		}
 	}
-	repos, err := q.lookup.Repos(ctx, q.session, names)
+	repos, err := l.Repos(ctx, s, names)
 	if err == nil && needsList {
 		var listed []lookup.Repo
-		listed, err = cachedList(ctx, q.lookup, q.session)
+		listed, err = cachedList(ctx, l, s)
 		repos = append(repos, listed...)
 	}
 	repos = slices.DeleteFunc(repos, func(r lookup.Repo) bool { return !r.Exists() || !scope.Covers(r.Repo, false) })

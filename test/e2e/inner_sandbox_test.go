@@ -1,0 +1,47 @@
+//go:build linux
+
+package e2e
+
+import (
+	"encoding/binary"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+// refusing returns a seccomp filter under which a system call fails with EPERM,
+// if its first argument passes the comparison with value.
+func refusing(t *testing.T, call uint32, comparison uint16, value uint32) string {
+	const load, jump, callOffset, argumentOffset = unix.BPF_LD | unix.BPF_W | unix.BPF_ABS, unix.BPF_JMP | unix.BPF_K, 0, 16
+	filter, err := binary.Append(nil, binary.NativeEndian, []unix.SockFilter{
+		{Code: load, K: callOffset},
+		{Code: jump | unix.BPF_JEQ, K: call, Jf: 3},
+		{Code: load, K: argumentOffset},
+		{Code: jump | comparison, K: value, Jf: 1},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ERRNO | uint32(unix.EPERM)},
+		{Code: unix.BPF_RET, K: unix.SECCOMP_RET_ALLOW},
+	})
+	check(t, err)
+	return string(filter)
+}
+
+func TestInnerSandboxIsNamedAsTheCause(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "pat")
+	w.write("no-unix", refusing(t, unix.SYS_SOCKET, unix.BPF_JEQ, unix.AF_UNIX))
+	w.write("no-connect", refusing(t, unix.SYS_CONNECT, unix.BPF_JGE, 0))
+	a := w.start()
+	const inner, fix = "bwrap --unshare-user --dev-bind / / ", "codex --sandbox danger-full-access"
+	a.sh(inner + "sh -ec 'gh api user; git fetch'").ok()
+	for flags, cause := range map[string]string{
+		"--seccomp 3 3<no-unix ":                       "an inner sandbox forbids unix sockets",
+		"--seccomp 3 3<no-connect ":                    "an inner sandbox forbids unix sockets",
+		"--tmpfs /run/wardyn ":                         "an inner sandbox hides /run/wardyn/broker.sock",
+		"--ro-bind /dev/null /run/wardyn/broker.sock ": "an inner sandbox hides /run/wardyn/broker.sock",
+	} {
+		a.sh(inner + flags + "gh api user").says(fix).clearError(cause)
+		a.sh(inner + flags + "gh wallet exec true").says(fix).clearError(cause)
+		a.sh(`printf "protocol=https\nhost=github.com\n" | `+inner+flags+"wardyn-git-helper get").fails().says(cause, fix)
+	}
+	a.sh(inner+"--seccomp 3 3<no-unix git fetch").fails().says("an inner sandbox forbids unix sockets", fix)
+}
