@@ -39,6 +39,7 @@ const (
 	RunEnded         Event = "run.ended"
 	Approved         Event = "request.approved"
 	Denied           Event = "request.denied"
+	SessionStarted   Event = "session.started"
 	MasterRotated    Event = "master.rotated"
 	RetentionSet     Event = "retention.set"
 )

@@ -66,7 +66,7 @@ func (w *Wallet) StartSession(ctx context.Context, place string, presented secre
 		if session, err = w.issue(ctx, tx, c, place, sessionPrefix, sessionLife); err != nil {
 			return err
 		}
-		return w.log.Append(ctx, tx, audit.Entry{Event: "session.started", Principal: c.Principal.Name, Detail: "on the web page, " + how})
+		return w.log.Append(ctx, tx, audit.Entry{Event: audit.SessionStarted, Principal: c.Principal.Name, Detail: "on the web page, " + how})
 	})
 	return session, err
 }

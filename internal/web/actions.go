@@ -33,7 +33,8 @@ var actions = map[string]func(visit) (string, error){
 	"grant": visit.createGrant,
 }
 
-func (v visit) id() string { return v.form.Get("id") }
+// id is in a field of another name, since one called id would hide its form's own from the script.
+func (v visit) id() string { return v.form.Get("subject") }
 
 func (v visit) approve(forRun bool) (string, error) {
 	r, err := v.home.Approve(v.ctx, v.caller, control.Approval{ID: v.id(), ForRun: forRun})

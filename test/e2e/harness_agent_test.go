@@ -34,7 +34,13 @@ type agent struct {
 // start begins a run, and returns once its sandbox is up.
 func (w *world) start(flags ...string) *agent {
 	w.t.Helper()
-	args := append(append([]string{"run"}, flags...), "--", "sh", "-c", agentLoop)
+	return w.startShell("sh", flags...)
+}
+
+// startShell is start with another name for sh.
+func (w *world) startShell(shell string, flags ...string) *agent {
+	w.t.Helper()
+	args := append(append([]string{"run"}, flags...), "--", shell, "-c", agentLoop)
 	a := &agent{w: w, cmd: w.command(filepath.Join(binDir, "wardyn-broker"), args...)}
 	log, err := os.CreateTemp(w.root, "run-log")
 	check(w.t, err)

@@ -35,14 +35,14 @@ func TestPageSignIn(t *testing.T) {
 	me.sending("Host", "localhost:1").view("keys").ok().says("work")
 
 	for _, forged := range []visitor{me.sending("Sec-Fetch-Site", "same-site"), me.sending("Origin", "http://127.0.0.1:1"), me.sending("Origin", "null"), stranger} {
-		forged.do("disable", "id=work").fails()
+		forged.do("disable", "subject=work").fails()
 	}
-	me.send("GET", "/ui/do/disable?id=work", "").answers(http.StatusMethodNotAllowed)
-	me.do("disable", "id=work&padding="+strings.Repeat("x", 257<<10)).fails().says("too large")
+	me.send("GET", "/ui/do/disable?subject=work", "").answers(http.StatusMethodNotAllowed)
+	me.do("disable", "subject=work&padding="+strings.Repeat("x", 257<<10)).fails().says("too large")
 	w.do("key show work --json").ok().says(`"disabled": false`)
-	me.sending("Origin", me.origin).do("disable", "id=work").ok()
+	me.sending("Origin", me.origin).do("disable", "subject=work").ok()
 	w.do("key show work --json").ok().says(`"disabled": true`)
-	me.do("enable", "id=work").ok()
+	me.do("enable", "subject=work").ok()
 
 	credential := w.do("principal add bea").line()
 	grant := w.grant("--key work --to bea --lease 1h")
@@ -152,18 +152,18 @@ func TestPageActsAsItsPrincipal(t *testing.T) {
 	var status struct{ Runs []struct{ ID string } }
 	w.do("status --json").decode(&status)
 	run := status.Runs[0].ID
-	bea.do("approve", "id="+request).fails().says("you cannot decide")
-	bea.do("disable", "id=work").fails().says("you do not hold remove")
+	bea.do("approve", "subject="+request).fails().says("you cannot decide")
+	bea.do("disable", "subject=work").fails().says("you do not hold remove")
 	for action, id := range map[string]string{"approve": request, "deny": request, "end": run, "revoke": grants[0].ID} {
-		lee.do(action, "id="+id).fails()
+		lee.do(action, "subject="+id).fails()
 	}
 	a.sh("git push origin HEAD").refused("ci-config").says(request)
-	owner.do("deny", "id="+request).ok()
+	owner.do("deny", "subject="+request).ok()
 	if state := w.stateOf(request); state != "denied" || w.hub.rev("acme/app", "ci") != "" {
 		t.Fatalf("the request is %s, or its push landed", state)
 	}
-	owner.do("approve-for-run", "id="+request).ok().says("until its run ends")
+	owner.do("approve-for-run", "subject="+request).ok().says("until its run ends")
 	a.sh("git push origin HEAD; " + pushToCI("ci", "# more") + " --force").ok()
-	owner.do("end", "id="+run).ok()
+	owner.do("end", "subject="+run).ok()
 	w.do("audit --event run.ended").ok().says(run, "it was ended by")
 }
