@@ -2,6 +2,7 @@ package checkout
 
 import (
 	"io/fs"
+	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -43,7 +44,7 @@ func (a *area) addAgentFiles(dir string) {
 		}
 		_ = filepath.WalkDir(top+"/", func(path string, e fs.DirEntry, err error) error { // it returns no error
 			switch {
-			case err != nil || strings.HasSuffix(path, undoneSuffix):
+			case err != nil:
 			case e.IsDir():
 				a.unlock(path)
 			case r == roleAgentCommand || e.Type() == fs.ModeSymlink || filepath.Ext(path) == ".json":
@@ -84,6 +85,16 @@ func (a *area) permitsAgentFile(r role, path string, now node) bool {
 		}
 	}
 	return false
+}
+
+// keepUndone copies a file's text to the state folder, where no `git add`
+// finds it, since the user may have written it. It returns where, or "".
+func (g *guard) keepUndone(path string, n node) string {
+	kept := filepath.Join(g.stateDir, "undone", path)
+	if n.Kind != regular || os.MkdirAll(filepath.Dir(kept), 0o700) != nil || os.WriteFile(kept, []byte(n.Data), 0o600) != nil {
+		return ""
+	}
+	return kept
 }
 
 // runsNothing reports whether a skill, command or sub-agent is only text for

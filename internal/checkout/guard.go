@@ -177,7 +177,7 @@ func (g *guard) check(a *area, path string, r role) error {
 			} else if err != nil {
 				return err
 			}
-			if (r == roleHook || forAgent) && now.Kind == regular { // the user may have written it, on the host
+			if r == roleHook && now.Kind == regular { // the user may have written it, on the host
 				if a.write(path+undoneSuffix, node{regular, now.Data, 0o600}, func() bool { return true }) == nil {
 					what += " (kept as " + filepath.Base(path) + undoneSuffix + ")"
 				}
@@ -185,6 +185,9 @@ func (g *guard) check(a *area, path string, r role) error {
 			harm := "git on the host run a command or send a credential elsewhere"
 			if forAgent {
 				harm = "a coding agent on the host run a command"
+				if kept := g.keepUndone(path, now); kept != "" {
+					harm += "; its text is kept in " + kept
+				}
 			}
 			if what != "" {
 				g.report(fmt.Sprintf("undid %s in %s: it could make %s", what, g.shorten(path), harm))

@@ -78,7 +78,7 @@ func (a *area) survey() {
 			a.addGitDir(dir)
 		}
 		// Packages ship such files by accident, and nobody starts an agent in one.
-		if !inGitDir && (l.forAgent || dir == a.dir) && !strings.Contains(strings.TrimPrefix(dir, a.dir), "/node_modules/") {
+		if (l.forAgent || dir == a.dir) && !strings.Contains(strings.TrimPrefix(dir, a.dir), "/node_modules/") {
 			a.addAgentFiles(dir)
 		}
 		if l.dotGit != "" {

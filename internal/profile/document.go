@@ -18,10 +18,14 @@ import (
 	"github.com/BurntSushi/toml"
 )
 
-// maxFileSize has room for a .claude.json that holds years of history.
-const maxFileSize = 64 << 20
+const (
+	// maxSettings has room for a .claude.json that holds years of history.
+	maxSettings = 64 << 20
+	maxLogin    = 1 << 20
+)
 
-var errIrregular = errors.New("it is not a regular file of at most 64 MiB")
+// An opener is os.OpenFile, or that of a private home's root.
+type opener func(string, int, fs.FileMode) (*os.File, error)
 
 // A document is the content of a JSON or TOML file.
 type document map[string]any
@@ -29,7 +33,7 @@ type document map[string]any
 func isTOML(name string) bool { return filepath.Ext(name) == ".toml" }
 
 // readFile returns nothing for a file that is absent. No FIFO blocks it.
-func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string) ([]byte, error) {
+func readFile(open opener, name string, limit int64) ([]byte, error) {
 	f, err := open(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -37,10 +41,10 @@ func readFile(open func(string, int, fs.FileMode) (*os.File, error), name string
 		return nil, err
 	}
 	defer f.Close()
-	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > maxFileSize {
-		return nil, errIrregular
+	if info, err := f.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() > limit {
+		return nil, fmt.Errorf("it is not a regular file of at most %d MiB", limit>>20)
 	}
-	return io.ReadAll(io.LimitReader(f, maxFileSize))
+	return io.ReadAll(io.LimitReader(f, limit))
 }
 
 // decode takes a blank file for an empty document. Its error quotes nothing
@@ -68,8 +72,8 @@ func decode(name string, data []byte) (document, error) {
 	return d, nil
 }
 
-func load(open func(string, int, fs.FileMode) (*os.File, error), name string) (document, error) {
-	data, err := readFile(open, name)
+func load(open opener, name string, limit int64) (document, error) {
+	data, err := readFile(open, name, limit)
 	if err != nil {
 		return document{}, err
 	}

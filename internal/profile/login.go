@@ -31,9 +31,14 @@ type SharedLogin struct {
 	Record string
 }
 
-// Keep syncs now, and until stop, which syncs a last time.
+// Keep syncs now, and until stop. The last run in a private home to stop leaves no copy there.
 func (s SharedLogin) Keep(report func(error)) (stop func(), err error) {
+	inUse := flock.New(s.Record + ".lock")
+	if err := inUse.RLock(); err != nil {
+		return nil, err
+	}
 	if err := s.sync(); err != nil {
+		inUse.Close()
 		return nil, err
 	}
 	quit := make(chan struct{})
@@ -55,7 +60,33 @@ func (s SharedLogin) Keep(report func(error)) (stop func(), err error) {
 	return func() {
 		close(quit)
 		syncing.Wait()
+		defer inUse.Close()
+		_ = inUse.Unlock() // TryLock fails if this did
+		if last, _ := inUse.TryLock(); last {
+			if err := s.withdraw(); err != nil {
+				report(err)
+			}
+		}
 	}, nil
+}
+
+// withdraw takes the user's login out of the private home, where a later
+// command could refresh it with nobody to tell the host.
+func (s SharedLogin) withdraw() error {
+	private, _ := load(s.Home.OpenFile, s.Name, maxLogin) // unreadable, it is no login
+	if record, _ := os.ReadFile(s.Record); len(record) == 0 || string(record) != s.digest(private) {
+		return nil
+	}
+	var err error
+	if private.take(nil, s.Keys); len(private) == 0 {
+		err = s.Home.Remove(s.Name)
+	} else {
+		err = private.save(s.Home, s.Name)
+	}
+	if err != nil {
+		return err
+	}
+	return os.Remove(s.Record)
 }
 
 // sync lets any change on the host win. From the sandbox it takes only a
@@ -68,13 +99,13 @@ func (s SharedLogin) sync() error {
 	}
 	defer turn.Close()
 
-	host, err := load(os.OpenFile, s.Host)
+	host, err := load(os.OpenFile, s.Host, maxLogin)
 	if info, statErr := os.Stat(s.Host); statErr == nil && beingWritten(info, host) {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", s.Host, err)
 	}
-	private, unreadable := load(s.Home.OpenFile, s.Name)
+	private, unreadable := load(s.Home.OpenFile, s.Name, maxLogin)
 	record, _ := os.ReadFile(s.Record) // absent before the first login
 	agreed, onHost, inSandbox := string(record), s.digest(host), s.digest(private)
 	switch {

@@ -27,7 +27,7 @@ type Copy struct {
 // Read returns the part of the user's file that is for a run in one of the
 // project folders. A file that is absent gives an empty Copy.
 func (s Settings) Read(path string, projects []string) (Copy, error) {
-	d, err := load(os.OpenFile, path)
+	d, err := load(os.OpenFile, path, maxSettings)
 	if err != nil {
 		return Copy{}, err
 	}
@@ -56,8 +56,8 @@ func (c Copy) Write(home *os.Root, name string) error {
 	if err != nil {
 		return err
 	}
-	last, _ := load(home.OpenFile, lastName) // unreadable, it counts as empty
-	private, err := load(home.OpenFile, name)
+	last, _ := load(home.OpenFile, lastName, maxSettings) // unreadable, it counts as empty
+	private, err := load(home.OpenFile, name, maxSettings)
 	if err != nil {
 		if err := home.RemoveAll(name); err != nil {
 			return err
