@@ -2,7 +2,9 @@
 package github
 
 import (
+	"context"
 	"net/http"
+	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/graphql"
 	"github.com/wardyn-broker/wardyn-broker/internal/github/guard"
@@ -26,6 +28,11 @@ func New(s site.Site, dir string, cursorKey [32]byte) *Provider {
 	git := gitproto.New(s, host, dir)
 	g := guard.New(host.Lookup, git.Judge)
 	return &Provider{Host: host, git: git, graphQL: graphql.New(host.Lookup, g, cursorKey), rest: rest.New(host.Lookup, g)}
+}
+
+// Renew keeps a repository's settings from expiring within that time, and reports whether it asked the forge.
+func (p *Provider) Renew(ctx context.Context, s *policy.Session, name string, within time.Duration) bool {
+	return p.Lookup.Renew(ctx, s, name, within)
 }
 
 // Open implements policy.Provider.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
@@ -22,7 +23,11 @@ import (
 
 // brokerOf returns the live run whose broker sent r, or nil.
 func (h *home) brokerOf(r *http.Request) (*liveRun, error) {
-	return h.runWith(r.Context(), secret.New(r.Header.Get(control.RunTokenHeader)))
+	run, err := h.runWith(r.Context(), secret.New(r.Header.Get(control.RunTokenHeader)))
+	if run != nil {
+		run.active.Store(time.Now().Unix())
+	}
+	return run, err
 }
 
 // attach holds a broker's heartbeat open, and ends the run when it drops.

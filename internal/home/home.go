@@ -103,6 +103,7 @@ func open(ctx context.Context, dir state.Dir, storeURL string) (_ *home, err err
 	h.serving, h.stop = context.WithCancel(h.running)
 	h.keysEdited()
 	h.repeat(beatEvery, h.beat)
+	h.repeat(warmEvery, h.keepWarm)
 	if h.db.Shared() {
 		h.repeat(pollEvery, h.keepUp)
 	}

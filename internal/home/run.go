@@ -37,6 +37,8 @@ type liveRun struct {
 	brokers, silence atomic.Int32
 	// changes counts those that concern the run, and read those that its snapshot shows.
 	changes, read atomic.Int64
+	// active is the Unix time at which it last attached or made a request here.
+	active atomic.Int64
 
 	// mu is held while the snapshot is replaced.
 	mu     sync.Mutex

@@ -29,6 +29,8 @@ type judgement struct {
 	subjectID string
 	// also holds what the call does besides act, such as moving a ref.
 	also []policy.Action
+	// defaultBranch is empty until this judgement has read it.
+	defaultBranch string
 	// malformed is the first argument that had the wrong type.
 	malformed error
 }

@@ -62,8 +62,11 @@ func (j *judgement) pullToMerge(ctx context.Context, withStack bool) (state.Pull
 	if err := j.hold(ctx, j.repo(), true); err != nil {
 		return state.Pull{}, err
 	}
-	p, err := j.state().SettledPull(ctx, j.act.PR)
-	if err != nil {
+	var p state.Pull
+	var group errgroup.Group
+	group.Go(func() (err error) { p, err = j.state().SettledPull(ctx, j.act.PR); return err })
+	group.Go(func() (err error) { j.defaultBranch, err = j.state().DefaultBranch(ctx); return err })
+	if err := group.Wait(); err != nil {
 		return p, err
 	}
 	if len(p.Below()) > 0 && !withStack {
@@ -117,7 +120,7 @@ func (j *judgement) mergeAction(ctx context.Context, p state.Pull, base string, 
 	}
 	var changes []policy.Finding
 	var group errgroup.Group
-	group.Go(func() (err error) { m.rules, err = j.state().Rules(ctx, base); return err })
+	group.Go(func() (err error) { m.rules, err = j.state().BaseRules(ctx, base); return err })
 	group.Go(func() (err error) { m.results, err = j.state().Results(ctx, p); return err })
 	group.Go(func() (err error) { changes, err = j.refs.MergeResult(ctx, j.session, repo, tip, p.Head); return err })
 	err := group.Wait()

@@ -177,10 +177,12 @@ func approves(_ context.Context, j *judgement) error {
 	return nil
 }
 
-func (j *judgement) checkBase(ctx context.Context, base string) error {
-	defaultBranch, err := j.state().DefaultBranch(ctx)
+func (j *judgement) checkBase(ctx context.Context, base string) (err error) {
+	if j.defaultBranch == "" {
+		j.defaultBranch, err = j.state().DefaultBranch(ctx)
+	}
 	j.act.Base = base
-	j.act.Findings = append(j.act.Findings, j.baseFindings(base, defaultBranch)...)
+	j.act.Findings = append(j.act.Findings, j.baseFindings(base, j.defaultBranch)...)
 	return err
 }
 

@@ -12,11 +12,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
-const (
-	cachedRepos = 20_000
-	// repoMaxAge is what GitHub's own cache headers allow.
-	repoMaxAge = time.Minute
-)
+const cachedRepos = 20_000
 
 // Repo is a repository and its settings. For one that the key cannot see,
 // only Asked is set, and Name if it was asked for by name.
@@ -76,10 +72,20 @@ func (c *Client) Fresh(ctx context.Context, s *policy.Session, repo policy.Repo)
 	return fresh, err
 }
 
+// Renew reads a repository again if what is known of it expires within that time.
+func (c *Client) Renew(ctx context.Context, s *policy.Session, name string, within time.Duration) (asked bool) {
+	known, ok := c.repos.Peek("/repos/" + name)
+	if !ok || time.Since(known.read) < policy.SettingsAge-within {
+		return false
+	}
+	_, _ = c.read(ctx, s, "/repos/"+name, known.Repo.Repo) // the run's next request reports a failure
+	return true
+}
+
 // cached reads a repository that the run may not see afresh, as it must one
 // that does not exist. Otherwise the quota spent would tell the two apart.
 func (c *Client) cached(ctx context.Context, s *policy.Session, path string, asked policy.Repo) (Repo, error) {
-	if hit, ok := c.repos.Get(path); ok && time.Since(hit.read) < repoMaxAge && s.Scope.Shows(hit.Repo.Repo) {
+	if hit, ok := c.repos.Get(path); ok && time.Since(hit.read) < policy.SettingsAge && s.Scope.Shows(hit.Repo.Repo) {
 		hit.Asked = asked.Asked
 		return hit.Repo, nil
 	}

@@ -5,8 +5,7 @@ import (
 	"context"
 	"net/url"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
@@ -31,22 +30,35 @@ type Requirement struct {
 
 // Rules reads the rules of a branch, which need not exist.
 func (r Reader) Rules(ctx context.Context, branch string) (Rules, error) {
-	var (
-		rulesets, classic, patterns Rules
-		exists                      bool
-		patternsErr                 error
-		group                       errgroup.Group
-	)
-	group.Go(func() (err error) { rulesets, err = r.rulesets(ctx, branch); return err })
-	group.Go(func() (err error) { classic, exists, err = r.classic(ctx, branch); return err })
-	group.Go(func() error { patterns, patternsErr = r.classicPatterns(ctx, branch); return nil })
-	if err := group.Wait(); err != nil {
+	return r.rules(ctx, branch, later(ctx, branch, r.protection), atOnce(ctx, branch, r.classicPatterns))
+}
+
+// BaseRules is Rules, made quick for a branch that exists and is protected.
+func (r Reader) BaseRules(ctx context.Context, branch string) (Rules, error) {
+	return r.rules(ctx, branch, atOnce(ctx, branch, r.protection), later(ctx, branch, r.classicPatterns))
+}
+
+// A part is some of a branch's rules that may turn out not to matter.
+type part func() (Rules, error)
+
+func later(ctx context.Context, branch string, read func(context.Context, string) (Rules, error)) part {
+	return sync.OnceValues(func() (Rules, error) { return read(ctx, branch) })
+}
+
+func atOnce(ctx context.Context, branch string, read func(context.Context, string) (Rules, error)) part {
+	p := later(ctx, branch, read)
+	go p() //nolint:errcheck // whoever needs it calls it again
+	return p
+}
+
+func (r Reader) rules(ctx context.Context, branch string, protection, patterns part) (Rules, error) {
+	rulesets := atOnce(ctx, branch, r.rulesets)
+	classic, err := r.classic(ctx, branch, protection, patterns)
+	if err != nil {
 		return Rules{}, err
 	}
-	if exists {
-		return rulesets.and(classic), nil
-	}
-	return rulesets.and(patterns), patternsErr
+	rules, err := rulesets()
+	return rules.and(classic), err
 }
 
 func (a Rules) and(b Rules) Rules {
@@ -127,7 +139,7 @@ func fromAnyApp(names []string) (required []Requirement) {
 	return required
 }
 
-func (r Reader) classic(ctx context.Context, branch string) (rules Rules, exists bool, err error) {
+func (r Reader) classic(ctx context.Context, branch string, protection, patterns part) (Rules, error) {
 	var found struct {
 		Name       string `json:"name"`
 		Protected  bool   `json:"protected"`
@@ -136,18 +148,18 @@ func (r Reader) classic(ctx context.Context, branch string) (rules Rules, exists
 			Checks  statusChecks `json:"required_status_checks"`
 		} `json:"protection"`
 	}
-	err = r.get(ctx, &found, "/branches/%s", url.PathEscape(branch))
+	err := r.get(ctx, &found, "/branches/%s", url.PathEscape(branch))
 	// A branch that was renamed answers under its new name.
 	if isMissing(err) || err == nil && found.Name != branch {
-		return Rules{}, false, nil
+		return patterns()
 	}
 	// Rulesets set "protected" too, but leave "enabled" false.
 	if enabled := cmp.Or(found.Protection.Enabled, &found.Protected); err != nil || !*enabled {
-		return Rules{}, true, err
+		return Rules{}, err
 	}
-	rules, err = r.protection(ctx, branch)
+	rules, err := protection()
 	rules.Protected = true
-	return rules.and(found.Protection.Checks.rules()), true, err
+	return rules.and(found.Protection.Checks.rules()), err
 }
 
 // protection reads a protected branch's classic rule, as fully as the key may.
