@@ -33,12 +33,12 @@ const (
 func gate(w *world) {
 	upstream := w.replayingUpstream()
 	w.addKey("--upstream", upstream.URL)
-	var issue object
 	for range gateClients {
-		issue = w.api("POST", "repos/acme/app/issues", object{"title": "Padded", "body": strings.Repeat("Some text. ", 350)})
+		w.api("POST", "repos/acme/app/issues", object{"title": "Padded", "body": strings.Repeat("Some text. ", 350)})
 	}
+	pull := w.api("POST", "repos/acme/app/pulls", object{"title": "Release", "head": "release/9", "base": "main"})
 	dir := w.folder("work")
-	check(os.WriteFile(dir+"/bench", must(os.ReadFile(must(os.Executable()))), 0o700))
+	w.copySelf()
 	direct, brokered := w.direct(dir), w.brokered(dir, "--repo", "acme/app")
 	brokered.time("export GH_TOKEN=$(gh auth token)")
 	proxySocket, brokerSocket := w.reverseProxy(upstream), strings.TrimPrefix(brokered.output("echo $WARDYN_PROXY_URL"), "unix://")
@@ -49,7 +49,7 @@ func gate(w *world) {
 	for _, kind := range []struct{ name, method, path, enterprisePath, body string }{
 		{"REST read", "GET", "/repos/acme/app/issues/{n}", "/api/v3", ""},
 		{"GraphQL query", "POST", "/graphql", "/api", graphQL(issueQuery, `{"number":{n}}`)},
-		{"mutation", "POST", "/graphql", "/api", graphQL(commentMutation, fmt.Sprintf(`{"input":{"subjectId":%q,"body":"Some text. {n}"}}`, issue["node_id"]))},
+		{"mutation", "POST", "/graphql", "/api", graphQL(commentMutation, fmt.Sprintf(`{"input":{"subjectId":%q,"body":"Some text. {n}"}}`, pull["node_id"]))},
 	} {
 		side := func(agent *shell, socket, base string, clients int) func(int) time.Duration {
 			return func(int) time.Duration {
@@ -73,6 +73,7 @@ func gate(w *world) {
 		each := interleave(3, proxied(gateClients)...)
 		w.report(fmt.Sprintf("%s, requests a second, %d clients", kind.name, gateClients),
 			int(time.Second/each[0]), int(time.Second/each[1]), "%.2fx the throughput", ratio(each[0], each[1]))
+		w.profiled(kind.name, func() { proxied(gateClients)[1](0) })
 	}
 	w.report("one fsync on this disk", w.fsyncTime(), "", "")
 }

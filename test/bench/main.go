@@ -22,6 +22,7 @@ var (
 	only    = pflag.String("run", "", "run the benchmarks whose names match `REGEXP`")
 	binDir  = pflag.String("bin", "bin", "the `FOLDER` with the built programs")
 	verbose = pflag.BoolP("verbose", "v", false, "also print each step")
+	profile = pflag.String("profile", "", "save CPU profiles of the home in `FOLDER`")
 	keep    = pflag.Bool("keep", false, "keep each scratch folder, with fakehub's request log")
 )
 
@@ -31,6 +32,8 @@ func main() {
 		runLoad(pflag.Arg(1))
 	case proxyCommand:
 		runProxy(pflag.Arg(1))
+	case pollCommand:
+		runPoll()
 	default:
 		runBenchmarks()
 	}
@@ -40,7 +43,7 @@ func runBenchmarks() {
 	*binDir = must(filepath.Abs(*binDir))
 	wanted := must(regexp.Compile(*only))
 	fmt.Printf(rowFormat, "", "baseline", "broker", "")
-	for _, b := range slices.Concat(taskBenchmarks, gateBenchmarks, gitBenchmarks) {
+	for _, b := range slices.Concat(taskBenchmarks, gateBenchmarks, gitBenchmarks, quotaBenchmarks, startBenchmarks, scaleBenchmarks) {
 		if wanted.MatchString(b.name) {
 			runIn(newWorld(b.name), b)
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -69,6 +70,11 @@ func (w *world) write(name, content string) string {
 	return path
 }
 
+// copySelf puts this program where a sandbox can run it, as ./bench.
+func (w *world) copySelf() {
+	check(os.WriteFile(w.folder("work")+"/bench", must(os.ReadFile(must(os.Executable()))), 0o700))
+}
+
 func (w *world) command(name string, args ...string) *exec.Cmd {
 	cmd := exec.Command(name, args...)
 	cmd.Dir, cmd.Env = w.folder("work"), slices.Clone(w.env)
@@ -110,6 +116,23 @@ func (w *world) homePID() int {
 	var status struct{ PID int }
 	check(json.Unmarshal([]byte(w.broker("status", "--json")), &status))
 	return status.PID
+}
+
+// profiled repeats do for three seconds while the home is profiled, if profiles were asked for.
+func (w *world) profiled(name string, do func()) {
+	if *profile == "" {
+		return
+	}
+	done, finish := context.WithCancel(context.Background())
+	go func() {
+		defer finish()
+		req := must(http.NewRequest(http.MethodGet, "http://home/debug/pprof/profile?seconds=3", nil))
+		samples := fetch(&http.Transport{DialContext: dialSocket(w.root + "/state/control.sock")}, req, "")
+		check(os.WriteFile(filepath.Join(*profile, strings.ReplaceAll(name, " ", "-")+".pprof"), []byte(samples), 0o600))
+	}()
+	for done.Err() == nil {
+		do()
+	}
 }
 
 // repoDir is a repository as fakehub serves it.
