@@ -7,7 +7,7 @@ export CGO_ENABLED := 0
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Version=$(VERSION)
 
-.PHONY: build bench demo test test-servers test-containers test-spire test-all lint clean
+.PHONY: build bench demo test test-servers test-browser test-containers test-spire test-all lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -44,11 +44,15 @@ test: build .tools/octokit
 	CGO_ENABLED=1 go test -race -count=1 -timeout 15m ./...
 
 # The tests that need a real server.
-test-servers: build .tools/gitea test-containers
+test-servers: build .tools/gitea test-browser test-containers
 	@scripts/install-packages git git-lfs bubblewrap postgresql
 	scripts/with-postgres go test -count=1 $(addprefix ./internal/,store vault audit wallet)
 	WARDYN_TEST_BIN=$(CURDIR)/bin scripts/with-postgres go test -tags servers -count=1 -parallel 8 -run '^Test(Fleet|Postgres)' ./test/e2e
 	WARDYN_TEST_BIN=$(CURDIR)/bin GITEA=$(CURDIR)/.tools/gitea/bin/gitea go test -tags servers -count=1 -run '^TestGitea' ./test/e2e
+
+test-browser: build
+	@scripts/install-packages git bubblewrap chromium
+	WARDYN_TEST_BIN=$(CURDIR)/bin go test -tags servers -count=1 -run '^TestBrowser' ./test/e2e
 
 test-containers: build .tools/base-image.tar
 	@scripts/install-packages git git-lfs podman runc

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,19 +25,38 @@ type Offer struct {
 func (v visit) grantForm(control.Status) (any, error) {
 	offers, err := v.home.Offers(v.ctx, v.caller, control.None{})
 	offers = slices.DeleteFunc(offers, func(o Offer) bool { return !slices.Contains(grantable, o.Capability) })
+	slices.SortStableFunc(offers, func(a, b Offer) int {
+		return cmp.Compare(slices.Index(grantable, a.Capability), slices.Index(grantable, b.Capability))
+	})
 	form := struct {
-		Offers []Offer
-		From   Offer
-	}{Offers: first(maxRows, offers).Items}
+		ByKey [][]Offer
+		From  Offer
+	}{ByKey: byKey(first(maxRows, offers).Items)}
 	from := v.form.Get("from")
 	if i := slices.IndexFunc(offers, func(o Offer) bool { return o.ID == from }); i >= 0 {
 		form.From = offers[i]
 	} else if err == nil && from != "" {
 		err = wallet.NoSuchGrant(from)
 	} else if len(offers) > 0 {
-		form.From = offers[max(0, slices.IndexFunc(offers, func(o Offer) bool { return o.Capability == wallet.CanUse }))]
+		form.From = offers[0]
 	}
 	return form, err
+}
+
+func byKey(offers []Offer) (groups [][]Offer) {
+	for _, o := range offers {
+		i := slices.IndexFunc(groups, func(group []Offer) bool { return group[0].Key == o.Key })
+		if i < 0 {
+			i, groups = len(groups), append(groups, nil)
+		}
+		groups[i] = append(groups[i], o)
+	}
+	return groups
+}
+
+// Operations returns those in the default set, or the others.
+func (o Offer) Operations(inDefault bool) []policy.Operation {
+	return slices.DeleteFunc(slices.Clone(o.Catalog.Operations), func(op policy.Operation) bool { return op.Default != inDefault })
 }
 
 func (v visit) createGrant() (string, error) {

@@ -31,17 +31,29 @@ type Share struct {
 	Spent int
 }
 
-// maxBars is the number of colours that the chart has.
+// maxBars bounds the grants in a chart, and is the number of its colours.
 const maxBars = 8
 
 func (v visit) quota(control.Status) (any, error) {
 	q, err := v.home.Quota(v.ctx, v.caller, control.None{})
 	q.Rates = first(maxRows, q.Rates).Items
+	var charted []Share
 	for i, b := range q.Budgets {
 		slices.SortFunc(b.Shares, func(a, b Share) int { return cmp.Or(cmp.Compare(b.Spent, a.Spent), cmp.Compare(a.ID, b.ID)) })
 		q.Budgets[i].Shares = first(maxBars, b.Shares).Items
+		charted = append(charted, q.Budgets[i].Shares...)
 	}
-	return q, err
+	charted = append(charted, q.Rates...)
+	slices.SortFunc(charted, func(a, b Share) int { return cmp.Or(a.Created.Compare(b.Created), cmp.Compare(a.ID, b.ID)) })
+	colours := map[string]int{}
+	for i, s := range slices.CompactFunc(charted, func(a, b Share) bool { return a.ID == b.ID }) {
+		colours[s.ID] = i % maxBars
+	}
+	return struct {
+		Quota
+		// Colours gives a grant the same one in every chart.
+		Colours map[string]int
+	}{q, colours}, err
 }
 
 // Used is all that the forge has counted.

@@ -9,30 +9,58 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
-// maxRequests bounds those in the view, each of which may have long diffs.
-const maxRequests = 50
+// An agent must not be able to freeze the page with its diffs. Evidence weighs
+// its bytes, and lineWeight for each line.
+const (
+	maxRequests      = 50
+	lineWeight       = 50
+	maxRequestWeight = 250_000
+	maxViewWeight    = 1_000_000
+)
 
 type request struct {
 	wallet.Request
 	// From is the zero value if the viewer may not see the run.
 	From control.RunStatus
+	// Clipped means that some of the evidence is left out.
+	Clipped bool
 }
 
 func (v visit) requests(s control.Status) (any, error) {
-	var waiting []request
-	for _, r := range s.Waiting {
-		waiting = append(waiting, request{Request: r})
-	}
-	shown := first(maxRequests, waiting)
-	for i, r := range shown.Items {
-		if run := slices.IndexFunc(s.Runs, func(run control.RunStatus) bool { return run.ID == r.Run }); run >= 0 {
-			shown.Items[i].From = s.Runs[run]
+	var shown []request
+	weight := 0
+	for _, waiting := range s.Waiting {
+		if len(shown) == maxRequests || weight >= maxViewWeight {
+			break
 		}
+		r := request{Request: waiting}
+		if run := slices.IndexFunc(s.Runs, func(run control.RunStatus) bool { return run.ID == r.Run }); run >= 0 {
+			r.From = s.Runs[run]
+		}
+		weight += r.clip()
+		shown = append(shown, r)
 	}
 	return struct {
 		excerpt[request]
 		Keys, Runs int
-	}{shown, s.Keys, len(s.Runs)}, nil
+	}{excerpt[request]{shown, len(s.Waiting) - len(shown)}, s.Keys, len(s.Runs)}, nil
+}
+
+// clip cuts the evidence down to about maxRequestWeight, and returns what it then weighs.
+func (r *request) clip() (weight int) {
+	for _, a := range r.Actions {
+		for i, f := range a.Findings {
+			kept := 0
+			for text := range strings.Lines(f.Evidence) {
+				if r.Clipped = weight >= maxRequestWeight; r.Clipped {
+					break
+				}
+				kept, weight = kept+len(text), weight+len(text)+lineWeight
+			}
+			a.Findings[i].Evidence = f.Evidence[:kept]
+		}
+	}
+	return weight
 }
 
 func addsRepo(f policy.Finding) bool { return f.Rule == policy.RuleRepository }

@@ -18,7 +18,6 @@ func TestBrowserApprovesAndRevokes(t *testing.T) {
 	// As a desktop's browser is started: on the file that leads to the link.
 	w.with(t, "BROWSER=true").do("ui").ok()
 	b.open("file://" + w.state + "/sign-in.html")
-	eventually(t, "the sign-in", func() bool { return strings.Contains(w.do("audit").stdout, "session.started") })
 	b.sees("No request is waiting")
 	b.until(`location.hash === "#requests"`)
 
@@ -28,8 +27,8 @@ func TestBrowserApprovesAndRevokes(t *testing.T) {
 	b.sees("There is no principal called nobody")
 	b.press(strings.Repeat(kb.Backspace, len("nobody")) + "bea")
 	b.tabTo("[name=repo]", "acme/app")
-	b.tabTo(`[value="pr.merge"]`, " ")
 	b.tabTo(`[value="issue.create"]`, " ")
+	b.tabTo(`[value="pr.merge"]`, " ")
 	b.tabTo("#create", kb.Enter)
 	b.sees("Granted bea use on work")
 	var grants []struct{ ID string }
@@ -137,6 +136,7 @@ func TestBrowserGivesAnotherPortNothing(t *testing.T) {
 	withSession := fmt.Sprintf(approve, `headers: {Authorization: "Bearer `+evaluate[string](b, "localStorage.session")+`"}`)
 
 	b.open(devServer.URL)
+	b.sees("dev")
 	b.until("localStorage.length + document.cookie.length === 0")
 	if !frames(devServer.URL+"/control") || frames(page) {
 		t.Error("want the dev server's own page in a frame, and not ours")

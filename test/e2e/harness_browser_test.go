@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -74,13 +75,20 @@ func (b browser) open(address string) {
 	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(address))
 }
 
-// until waits for a JavaScript condition, in which $ finds an element. It fails with the page's text.
+// until waits for a JavaScript condition, in which $ finds an element. It gives up
+// before the runs do, and shows the page's text.
 func (b browser) until(condition string, args ...any) {
 	b.t.Helper()
 	condition = fmt.Sprintf(condition, args...)
 	script := "(($) => Boolean(" + condition + "))((selector) => document.querySelector(selector))"
-	if _, err := chromedp.Run(b.ctx, chromedp.Poll[bool](script, chromedp.WithPollingTimeout(patience/2))); err != nil {
-		b.t.Fatalf("%s: %v\n%s", condition, err, evaluate[string](b, "document.body.innerText"))
+	for deadline := time.Now().Add(patience / 2); ; time.Sleep(20 * time.Millisecond) {
+		holds, err := chromedp.Run(b.ctx, chromedp.Evaluate[bool](script)) // it fails while a page loads
+		if holds {
+			return
+		}
+		if time.Now().After(deadline) {
+			b.t.Fatalf("gave up waiting for %s (%v):\n%s", condition, err, evaluate[string](b, "document.body.innerText"))
+		}
 	}
 }
 

@@ -25,7 +25,7 @@ function call(path, form) {
   });
 }
 
-// tell shows an outcome. A failure stays until the next action or page.
+// tell shows an outcome. A failure stays until it is dismissed, or the next action or page.
 function tell({ message = "", hint }, failed) {
   const sentence = (text) => text.replace(/^[a-z]+(?= )/, (word) => word[0].toUpperCase() + word.slice(1));
   clearTimeout(outcomeEnds);
@@ -143,6 +143,8 @@ addEventListener("submit", async (event) => {
 });
 
 for (const answer of ["yes", "no"]) byID(answer).addEventListener("click", () => byID("confirm").close(answer));
+byID("outcome").addEventListener("click", () => getSelection().isCollapsed && tell({}));
+addEventListener("keydown", ({ key }) => key === "Escape" && tell({}));
 addEventListener("hashchange", navigate);
 addEventListener("storage", load);
 document.addEventListener("visibilitychange", load);
