@@ -105,11 +105,12 @@ func (h *hub) rev(repo, revision string) string {
 
 // hubRequest is a line of requests.jsonl.
 type hubRequest struct {
-	Method, Path string
-	Status       int
-	Body         any
+	Method, Path, Agent string
+	Status              int
+	Body                any
 }
 
+// requests leaves out the reads with which the home prepares for a push, which come at any time.
 func (h *hub) requests() []hubRequest {
 	h.t.Helper()
 	f, err := os.Open(filepath.Join(h.dir, "requests.jsonl"))
@@ -119,7 +120,9 @@ func (h *hub) requests() []hubRequest {
 	for lines := json.NewDecoder(f); lines.More(); {
 		var r hubRequest
 		check(h.t, lines.Decode(&r))
-		all = append(all, r)
+		if !strings.HasSuffix(r.Agent, " preparing") {
+			all = append(all, r)
+		}
 	}
 	return all
 }

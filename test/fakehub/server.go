@@ -59,7 +59,7 @@ func (h *Hub) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	h.serving.RLock()
 	defer h.serving.RUnlock()
 	logged := &loggedWriter{ResponseWriter: w, log: h.log, entry: obj{
-		"method": r.Method, "host": r.Host, "path": r.URL.EscapedPath(), "query": r.URL.RawQuery,
+		"method": r.Method, "host": r.Host, "path": r.URL.EscapedPath(), "query": r.URL.RawQuery, "agent": r.UserAgent(),
 	}}
 	w.Header().Set("X-Github-Request-Id", rand.Text())
 	defer logged.record(http.StatusOK)
