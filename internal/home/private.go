@@ -23,13 +23,13 @@ type granter interface {
 }
 
 // private lists the run's private repositories. A run that has only its
-// checkout's depends on none.
+// checkout's depends on none, and one that may not read must not learn their names.
 func (s *snapshot) private(ctx context.Context) (all control.Private) {
 	ctx, cancel := context.WithTimeout(ctx, privatePatience)
 	defer cancel()
 	for i, u := range s.uses {
 		globs := u.scope.RepoGlobs()
-		if len(globs) == 1 && globs[0] == s.Uses[i].LaunchRepo {
+		if len(globs) == 1 && globs[0] == s.Uses[i].LaunchRepo || !u.scope.AllowsOp(policy.OpRead) {
 			continue
 		}
 		names, listed := u.private(ctx)

@@ -9,8 +9,8 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 )
 
-const innerSandboxHint = "run this command outside the agent's own sandbox, or turn that off, since the run is one already: " +
-	`codex --sandbox danger-full-access; claude --settings '{"sandbox":{"enabled":false}}'`
+const innerSandboxHint = "run this command outside the agent's own sandbox, or let that reach our socket: " +
+	"in Codex set sandbox_workspace_write.network_access, and in Claude Code sandbox.network.allowAllUnixSockets, to true"
 
 // unreachable explains why a call did not get to the broker. Agents put their
 // commands in sandboxes of their own, which may shut ours out.

@@ -27,7 +27,7 @@ func (v *view) containerEnv() []string {
 		path, _, _ := strings.Cut(value, ":")
 		return matchesAny(hostOnly, name) || filepath.IsAbs(path) && exists(path) && !v.shows(resolve(path))
 	})
-	return append(setenv(environ, v.agentEnv()...), v.spec.Env...)
+	return v.spec.withGoPrivate(append(setenv(environ, v.agentEnv()...), v.spec.Env...))
 }
 
 // addContainerRun completes the view with the checkout's protection, and

@@ -53,6 +53,7 @@ func TestGoPrivateKeepsTheUsersOwn(t *testing.T) {
 	w, _ := newWorld(t, "pat").withInternet(knowsNothing, "go")
 	const show = `echo "$GOPRIVATE;$GONOPROXY;$GONOSUMDB"`
 	w.run(show).ok().says(";;\n").neverSays("acme")
+	w.run(show, "--read", "acme/*", "--allow", "issue.create").ok().neverSays("acme/secret")
 
 	w.hub.api("POST", "/_fakehub/faults", `{"path": "/user/repos", "status": 403}`)
 	w.run(show, "--read", "acme/s*", "--read", "*/x").ok().says("github.com/acme/app,github.com/acme/s*;;", "GOPRIVATE has").neverSays("*/x")

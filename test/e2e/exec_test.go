@@ -48,6 +48,10 @@ func TestExecPutsClientsBehindTheGate(t *testing.T) {
 		{headers: {authorization: 'token ' + process.env.GH_TOKEN}}, reply => reply.pipe(process.stdout))"`).ok().says("runs-on")
 	a.sh(`gh wallet exec -- sh -ec 'git ls-remote origin; gh wallet exec -- gh api user; env'`).ok().says("refs/heads/main", "acme-admin", "GH_TOKEN=wdn_")
 
+	// A tunnel passes as exec's own, whoever is at its other end, so it cannot mint.
+	a.sh(`gh wallet exec -- sh -c 'curl -sS -H "Host: broker" -H "Wardyn-Secret: $WARDYN_GIT_HELPER_SECRET" \
+		-d "{\"grant_id\":\"$WARDYN_GITHUB_GRANT_ID\"}" https://github.com/wardyn/v1/credentials/mint'`).says("is not brokered").neverSays("wdn_")
+
 	// Neither proxy is a way to the host's loopback, where the user's proxy is too.
 	a.sh("gh wallet exec -- curl -sS " + in.url).fails().says("502")
 	a.sh("gh wallet exec -- curl -sS https://other.example").fails().says("502")
@@ -76,6 +80,15 @@ func TestExecLeavesOtherHostsAsTheyWere(t *testing.T) {
 
 	a.sh(`env -u SSL_CERT_FILE gh wallet exec -- sh -ec 'roots=/etc/ssl/certs/ca-certificates.crt
 		for file in "$SSL_CERT_FILE" "$CURL_CA_BUNDLE" "$REQUESTS_CA_BUNDLE"; do cat "$WARDYN_CA_FILE" $roots | cmp - "$file"; done'`).ok()
+}
+
+func TestExecWorksUnderAgentRun(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "pat")
+	for _, flags := range transports {
+		w.given(w.provision(append(flags, "--read", "acme/s*")...)).agentRun("sh", "-ec", curlAPI+`repos/acme/app; echo "$GOPRIVATE"`).
+			ok().says(`"full_name":"acme/app"`, "github.com/acme/app,github.com/acme/secret")
+	}
 }
 
 func TestExecBehavesAsItsCommand(t *testing.T) {

@@ -31,7 +31,7 @@ func TestInnerSandboxIsNamedAsTheCause(t *testing.T) {
 	w.write("no-unix", refusing(t, unix.SYS_SOCKET, unix.BPF_JEQ, unix.AF_UNIX))
 	w.write("no-connect", refusing(t, unix.SYS_CONNECT, unix.BPF_JGE, 0))
 	a := w.start()
-	const inner, fix = "bwrap --unshare-user --dev-bind / / ", "codex --sandbox danger-full-access"
+	const inner, fix = "bwrap --unshare-user --dev-bind / / ", "sandbox_workspace_write.network_access"
 	a.sh(inner + "sh -ec 'gh api user; git fetch'").ok()
 	for flags, cause := range map[string]string{
 		"--seccomp 3 3<no-unix ":                       "an inner sandbox forbids unix sockets",
