@@ -53,7 +53,7 @@ func (p *passage) Noted(ctx context.Context, fact string) (bool, error) {
 
 // Hold implements policy.Run.
 func (p *passage) Hold(ctx context.Context, repo policy.Repo, exclusive bool) error {
-	want := hold{repo: p.use.Upstream + " " + cmp.Or(repo.ID, repo.Name), weight: sharedHold}
+	want := hold{repo: p.use.Upstream + " " + cmp.Or(repo.Network, repo.ID, repo.Name), weight: sharedHold}
 	if exclusive {
 		want.weight = exclusiveHold
 	}
@@ -92,7 +92,7 @@ type hold struct {
 	weight int64
 }
 
-// holds has a first-come, first-served lock for each repository in use.
+// holds has a first-come, first-served lock for each fork network in use.
 type holds struct {
 	mu    sync.Mutex
 	locks map[string]*repoLock

@@ -31,7 +31,12 @@ type BranchRules struct {
 	// ArmedBases are the bases of the open pull requests from this branch
 	// that will merge by themselves: auto-merge is on, or they are queued.
 	ArmedBases []string
+	// ArmedElsewhere has those of such bases that lie in another repository.
+	ArmedElsewhere []Base
 }
+
+// Base is a branch of the repository with that name.
+type Base struct{ Repo, Branch string }
 
 // Provider serves one key's git traffic.
 type Provider struct {

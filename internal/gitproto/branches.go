@@ -124,6 +124,11 @@ func (in *inspection) applyBranchRules(a *policy.Action, u *update, p place) err
 		a.Trip(policy.RuleBranch, fmt.Sprintf("no grant covers deleting or rewriting %s", p.name))
 		return nil
 	}
+	if p.isDefault && !p.gated {
+		if syncs, err := in.syncs(u); syncs || err != nil {
+			return err
+		}
+	}
 	if p.isDefault && !p.gated && scope.AllowsOp(policy.OpPushDefault) {
 		a.Op = policy.OpPushDefault
 		return nil

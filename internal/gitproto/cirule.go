@@ -2,7 +2,6 @@ package gitproto
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/ciconfig"
@@ -136,48 +135,4 @@ func (in *inspection) carriesWorkflows(u *update) (bool, error) {
 		}
 	}
 	return false, nil
-}
-
-// armedMerges returns a merge for each pull request that will land the update
-// by itself. moved is the update's own action.
-func (in *inspection) armedMerges(ctx context.Context, u *update, moved policy.Action) ([]policy.Action, error) {
-	if u.deletes() {
-		return nil, nil
-	}
-	heads := []string{u.tip}
-	if u.kind == merging {
-		heads = append(heads, u.oldTip)
-	}
-	var merges []policy.Action
-	for _, base := range u.rules.ArmedBases {
-		tip := in.repo.branches[base]
-		if tip == "" {
-			return nil, policy.Refuse(policy.RuleUnavailable, "%s will merge into %s, which cannot be found", u.ref, base)
-		}
-		a := policy.Action{Op: opMerge, Write: true, Repo: moved.Repo, Ref: u.ref, Commit: moved.Commit, Base: base}
-		for _, head := range heads {
-			changes, err := in.check.MergeResult(tip, head)
-			if err != nil {
-				return nil, err
-			}
-			a.Findings = append(a.Findings, in.check.Findings("the automatic merge into "+base, changes)...)
-		}
-		if skips, err := in.skipsCI(ctx, base); err != nil {
-			return nil, err
-		} else if skips {
-			a.Trip(policy.RuleUncheckedMerge, fmt.Sprintf(
-				"%s would merge into %s without waiting for CI, as no check is required there; first run: gh pr merge --disable-auto", in.subject, base))
-		}
-		merges = append(merges, a)
-	}
-	return merges, nil
-}
-
-// skipsCI reports whether base has CI that an automatic merge does not wait for.
-func (in *inspection) skipsCI(ctx context.Context, base string) (bool, error) {
-	rules, err := in.host.Branch(ctx, in.session, in.repo.remote.Repo, base)
-	if rules.RequiresChecks || err != nil {
-		return false, err
-	}
-	return in.check.HasCI(in.repo.branches[base])
 }

@@ -117,7 +117,7 @@ func (j *Judge) inspect(ctx context.Context, s *policy.Session, r *remote.Remote
 		return nil, err
 	}
 	actions, err := in.actions(ctx)
-	if err == nil && !slices.ContainsFunc(actions, changesCI) {
+	if err == nil && !slices.ContainsFunc(actions, changesCI) && !in.needsParent() {
 		return actions, nil
 	}
 	// A fork's parent is large and seldom matters, so it is asked last.

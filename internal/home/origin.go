@@ -24,13 +24,20 @@ func originOf(sources []source, checkout *control.Checkout) origin {
 		return origin{}
 	}
 	for _, url := range checkout.Remotes {
-		address, _ := remote.Parse(url) // a malformed URL is on no host
-		for _, s := range sources {
-			key := s.key
-			// A glob in a remote would be the agent's way to ask for everything.
-			if name, err := repoGlob(key, url); err == nil && address.On(key.Host) && !policy.IsGlob(name) {
-				return origin{url, key.Host, name}
-			}
+		if o := originAt(sources, url); o.known() {
+			return o
+		}
+	}
+	return origin{}
+}
+
+func originAt(sources []source, url string) origin {
+	address, _ := remote.Parse(url) // a malformed URL is on no host
+	for _, s := range sources {
+		key := s.key
+		// A glob in a remote would be the agent's way to ask for everything.
+		if name, err := repoGlob(key, url); err == nil && address.On(key.Host) && !policy.IsGlob(name) {
+			return origin{url, key.Host, name}
 		}
 	}
 	return origin{}

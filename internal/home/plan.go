@@ -1,6 +1,7 @@
 package home
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -34,6 +35,7 @@ func (h *home) planUses(ctx context.Context, c wallet.Caller, run wallet.Run, as
 	}
 	origin := originOf(held, ask.Checkout)
 	if len(ask.Repos) == 0 && origin.known() {
+		origin = cmp.Or(pinnedOrigin(held, ask.Checkout.Remotes, pinned), origin)
 		if err := origin.check(ask, pinned); err != nil {
 			return nil, nil, err
 		}

@@ -23,6 +23,8 @@ type Repo struct {
 	ID string `json:"id,omitempty"`
 	// Public means that anyone can read, without signing in, what the action reads.
 	Public bool `json:"public,omitempty"`
+	// Network is the ID of the first repository of its fork network, if it is a fork.
+	Network string `json:"-"`
 	// Asked is the caller's own word for the repository. Refusals use it and
 	// never Name, so they tell nothing about a repository outside the grant.
 	Asked string `json:"asked,omitempty"`
@@ -38,6 +40,9 @@ type Action struct {
 	// Staging marks a write that only readies another, such as an LFS upload
 	// for its push. A rate does not count it.
 	Staging bool `json:"-"`
+	// Contributes marks a write that an outsider makes by way of a fork. Repo
+	// need only be Forkable.
+	Contributes bool `json:"contributes,omitempty"`
 	// LookupFor lists the operations that cannot work without this read.
 	// Holding one of them is as good as holding Op.
 	LookupFor []string `json:"-"`

@@ -20,7 +20,7 @@ func decideRepo(s Scope, a Action) []Finding {
 	repo := *a.Repo
 	asked := cmp.Or(repo.Asked, "that repository")
 	switch {
-	case s.Covers(repo, a.Write):
+	case s.Covers(repo, a.Write), a.Contributes && s.Forkable(repo):
 		return nil
 	case s.chainCovers(repo, a.Write) && (repo.Asked == "" || strings.EqualFold(repo.Asked, repo.Name) || s.Shows(repo)):
 		// Of a repository that was asked for by ID, this would tell that it exists.

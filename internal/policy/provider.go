@@ -68,6 +68,7 @@ type Session struct {
 	RunID string
 	Run   Run
 	Notes Notes
+	Forks Forks
 	// Freshness is for the request itself, never for a look-up.
 	Freshness Freshness
 }
@@ -96,8 +97,8 @@ type Run interface {
 	// Hold keeps other requests from changing the state that this one is
 	// judged on. Merges hold a repository exclusively, and other moves of
 	// refs and bases share it. Call it before reading that state; the gate
-	// lets go once the request is forwarded or refused. A request can hold
-	// one repository, and cannot turn a shared hold into an exclusive one.
+	// lets go once the request is forwarded or refused. A hold covers a whole
+	// fork network. A request can have one, and cannot turn a shared hold into an exclusive one.
 	Hold(ctx context.Context, repo Repo, exclusive bool) error
 }
 

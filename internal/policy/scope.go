@@ -29,6 +29,8 @@ type Scope struct {
 	// Pins maps a repository's ID to the name it was granted under, so that a
 	// rename does not take it out of the grant.
 	Pins map[string]string `json:"pins,omitempty"`
+	// Forks have joined the run, and are among each link's repositories.
+	Forks []Fork `json:"forks,omitempty"`
 }
 
 // Covers reports whether repo was granted, for writing if write is set.

@@ -50,8 +50,9 @@ type Use struct {
 	// From is the grant that the run's own came from, and Chain ends with the run's own.
 	From  string `json:"from"`
 	Chain Chain  `json:"chain"`
-	// Added has the repositories that a person approved. No sub-grant inherits them.
+	// Added has the repositories that a person approved, and Forks. No sub-grant inherits them.
 	Added policy.Caveats    `json:"added"`
+	Forks []policy.Fork     `json:"forks,omitempty"`
 	Pins  map[string]string `json:"pins,omitempty"`
 	// LaunchRepo and LaunchBranch say what was checked out at launch.
 	LaunchRepo   string `json:"launch_repo,omitempty"`
@@ -76,7 +77,7 @@ func (u Use) Scope(key policy.Caveats) policy.Scope {
 	for i, link := range s.Chain {
 		s.Chain[i].Repos, s.Chain[i].Read = slices.Concat(link.Repos, u.Added.Repos), slices.Concat(link.Read, u.Added.Read)
 	}
-	s.Pins = u.Pins
+	s.Pins, s.Forks = u.Pins, u.Forks
 	return s
 }
 

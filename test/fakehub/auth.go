@@ -70,6 +70,9 @@ func (c *call) sees(r *repo) bool {
 // may reports whether the caller has one of the permissions, which are
 // separated by spaces, in a repository.
 func (c *call) may(r *repo, permissions string, write bool) bool {
+	if write && r != nil && r.foreign && (permissions == "contents" || permissions == "administration") {
+		return false
+	}
 	if c.viewer == c.admin || !write && !r.private && slices.Contains(publicPermissions, strings.Fields(permissions)[0]) {
 		return true
 	}
@@ -150,7 +153,7 @@ func (c *call) authorize(r route) {
 		if c.requireLogin(); c.token == nil {
 			panic(refusal(http.StatusForbidden, "This endpoint requires an installation access token"))
 		}
-	case userRoutes.MatchString(r.Path):
+	case userRoutes.MatchString(r.Path), r.ID == "repos/create-fork":
 		c.requireUser()
 	case inRepo:
 		for _, rule := range routePermissions {

@@ -22,8 +22,9 @@ var controls = map[string]handler{
 	"POST /repos/{owner}/{repo}/check-runs": func(c *call) any {
 		return c.checkRunJSON(c.addCheckRun(c.suiteOf(c.repo, c.in.str("head_sha"), cmp.Or(c.in.num("app_id"), actionsAppID)), c.in))
 	},
-	"PUT /repos/{owner}/{repo}/plan": func(c *call) any { c.repo.freePlan = c.in["plan"] == "free"; return nil },
-	"PUT /installations/{login}":     (*call).putInstallation,
+	"PUT /repos/{owner}/{repo}/plan":     func(c *call) any { c.repo.freePlan = c.in["plan"] == "free"; return nil },
+	"PUT /repos/{owner}/{repo}/outsider": func(c *call) any { c.repo.foreign = true; return nil },
+	"PUT /installations/{login}":         (*call).putInstallation,
 	"DELETE /installations/{login}": func(c *call) any {
 		i := need(c.installationOn(c.apps[0], c.account(c.params.str("login"))))
 		c.installations = without(c.installations, i)

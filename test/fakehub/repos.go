@@ -25,6 +25,8 @@ type repo struct {
 	// settings holds the plain settings, under their REST names.
 	settings obj
 	freePlan bool
+	// foreign means that the user is an outsider here, who can neither push nor administer.
+	foreign bool
 
 	// commits remembers those that have been read, by ID.
 	commits map[string]*commit
@@ -190,7 +192,7 @@ func (c *call) repoJSON(r *repo) obj {
 		"open_issues_count": len(where(r.issues, (*issue).isOpen)), "stargazers_count": 0, "watchers_count": 0, "size": 1,
 		"url": api, "html_url": c.webURL(r), "clone_url": c.webURL(r) + ".git", "ssh_url": c.sshURL(r),
 		"issues_url": api + "/issues{/number}", "pulls_url": api + "/pulls{/number}", "contents_url": api + "/contents/{+path}",
-		"permissions": obj{"admin": c.viewer == c.admin, "maintain": c.viewer == c.admin, "push": writer, "triage": writer, "pull": true},
+		"permissions": obj{"admin": c.viewer == c.admin && !r.foreign, "maintain": c.viewer == c.admin && !r.foreign, "push": writer, "triage": writer, "pull": true},
 	})
 }
 
@@ -232,7 +234,7 @@ func init() {
 			"isFork": r.parent != nil, "parent": r.parent, "forks": c.forksOf(r), "forkCount": len(c.forksOf(r)),
 			"isEmpty":          func(obj) any { return len(r.refs()) == 0 },
 			"tempCloneToken":   func(obj) any { return c.cloneToken(r) },
-			"viewerPermission": choose[any](c.token == nil, "ADMIN", nil), "viewerCanAdminister": c.token == nil,
+			"viewerPermission": choose[any](c.token == nil, choose(r.foreign, "READ", "ADMIN"), nil), "viewerCanAdminister": c.token == nil && !r.foreign,
 			"viewerDefaultMergeMethod": "MERGE",
 			"assignableUsers":          users, "mentionableUsers": users, "collaborators": users, "suggestedActors": users,
 		})

@@ -87,14 +87,20 @@ func (c *call) createFork() any {
 		owner = c.ensureAccount(c.in.str("organization"), kindOrganization)
 	}
 	name := cmp.Or(c.in.str("name"), parent.name)
-	fork := find(c.forksOf(parent), func(r *repo) bool { return r.isNamed(owner.login, name) })
+	// An account gets back what it has in the network. Only an organisation can have more, by naming them.
+	fork := find(c.reposOf(owner), func(r *repo) bool {
+		return r.root() == parent.root() && (owner.kind == kindUser || !c.in.has("name") || r.isNamed(owner.login, name))
+	})
 	if fork == nil {
+		for n, taken := 1, name; find(c.repos, func(r *repo) bool { return r.isNamed(owner.login, name) }) != nil; n++ {
+			name = taken + "-" + itoa(n)
+		}
 		fork = c.addRepo(owner, name, parent.private)
 		fork.parent, fork.description = parent, parent.description
 		fork.shareObjects()
 		fork.setDefaultBranch(parent.defaultBranch())
 		for name, oid := range parent.refs() {
-			if strings.HasPrefix(name, heads) || strings.HasPrefix(name, tags) {
+			if name == heads+parent.defaultBranch() || !c.in.flag("default_branch_only") && (strings.HasPrefix(name, heads) || strings.HasPrefix(name, tags)) {
 				fork.moveRef(name, oid, "")
 			}
 		}

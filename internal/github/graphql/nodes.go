@@ -186,6 +186,7 @@ func (r *resolver) withSettings(ctx context.Context, found lookup.Repo) (lookup.
 		found.Asked = found.FullName
 		repo, err = r.lookup.Fresh(ctx, r.session, found.Repo)
 	}
+	found.Network = repo.Network
 	repo.Repo = found.Repo
 	return repo, err
 }

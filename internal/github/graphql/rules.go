@@ -166,10 +166,10 @@ func (c *class) nested() bool {
 
 func (c *class) isAccount() bool { return c.home == homeAccount || c.home == homeWhole }
 
-// rendered reports whether the field is HTML that GitHub makes from Markdown.
-// It holds the titles of issues in other repositories, and signed image URLs.
+// rendered reports whether the field is HTML that GitHub makes from Markdown, or the
+// text of that. It holds the titles of issues in other repositories, and signed image URLs.
 func (m *member) rendered() bool {
-	return (m.target.Name == "HTML" || strings.HasSuffix(m.Name, "HTML")) && !m.has(markPlain)
+	return (m.target.Name == "HTML" || strings.HasSuffix(m.Name, "HTML") || m.Name == "bodyText") && !m.has(markPlain)
 }
 
 // tableRows calls row with the section and the words of each row of a table.

@@ -167,8 +167,8 @@ func TestNewRepositoriesAndWholeOwners(t *testing.T) {
 			state: answers{"?RepositoryOwner": node(`"login":"acme"`)}, want: "repo.create in acme/new; read"},
 		{call: "repos/create-fork", want: "repo.fork"},
 		{call: `repos/create-fork {"organization":"other"}`, want: "repo.fork in other/app !repository; read"},
-		{call: "repos/create-fork repo=golang/go", want: "repo.fork in me/go !repository; read in golang/go"},
-		{call: "repos/create-fork repo=golang/go", grant: repos("me/go"), want: "repo.fork in me/go; read in golang/go"},
+		{call: "repos/create-fork repo=golang/go", want: "repo.fork in golang/go"},
+		{call: `repos/create-fork repo=golang/go {"name":"go"}`, grant: repos("me/go"), want: "repo.fork in me/go; read in golang/go"},
 
 		{call: "orgs/create-issue-type repo=- org=Acme", grant: acme, want: "org.admin in none"},
 		{call: "orgs/create-issue-type repo=- org=acme", want: "org.admin in none !operation", cause: "every repository of acme"},

@@ -31,7 +31,7 @@ func (h Host) Branch(ctx context.Context, s *policy.Session, repo policy.Repo, b
 	read := state.Reader{Lookup: h.Lookup, Session: s, Repo: repo}
 	var (
 		rules state.Rules
-		armed []string
+		armed []state.Base
 		group errgroup.Group
 	)
 	group.Go(func() (err error) { rules, err = read.Rules(ctx, branch); return err })
@@ -39,7 +39,13 @@ func (h Host) Branch(ctx context.Context, s *policy.Session, repo policy.Repo, b
 	if err := group.Wait(); err != nil {
 		return gitproto.BranchRules{}, err
 	}
-	return gitproto.BranchRules{
-		Protected: rules.Protected, RequiresChecks: rules.RequiresChecks, RequiresPR: rules.RequiresPR, ArmedBases: armed,
-	}, nil
+	found := gitproto.BranchRules{Protected: rules.Protected, RequiresChecks: rules.RequiresChecks, RequiresPR: rules.RequiresPR}
+	for _, base := range armed {
+		if base.Repo == repo.Name {
+			found.ArmedBases = append(found.ArmedBases, base.Branch)
+		} else {
+			found.ArmedElsewhere = append(found.ArmedElsewhere, gitproto.Base(base))
+		}
+	}
+	return found, nil
 }

@@ -124,6 +124,7 @@ func startsAgent(ctx context.Context, j *judgement) error {
 type description struct {
 	Title string `json:"title"`
 	Login string `json:"login"`
+	Own   bool   `json:"viewerDidAuthor"`
 	Pull  struct {
 		Number int `json:"number"`
 	} `json:"pullRequest"`

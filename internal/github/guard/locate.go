@@ -38,10 +38,11 @@ func locate(ctx context.Context, j *judgement) error {
 	if err := j.locateNames(ctx); err != nil {
 		return err
 	}
-	if number := j.Params["pull_number"]; number != "" {
-		j.act.PR = j.parseNumber(number)
-	} else if j.subject.Type == "PullRequest" && j.withinReach() {
-		j.act.PR = j.subject.Number
+	if err := j.contribute(ctx); err != nil {
+		return err
+	}
+	if !j.isMutation() || j.withinReach() {
+		j.act.PR = j.pullNumber()
 	}
 	switch op := j.act.Op; {
 	case len(j.written) > 0 && !slices.Contains(accountOps, op):
@@ -57,6 +58,17 @@ func locate(ctx context.Context, j *judgement) error {
 	default:
 		return unclassified("%s must be about something in a repository", j.Row.Route)
 	}
+}
+
+// pullNumber is that of the pull request that the call names, or 0.
+func (j *judgement) pullNumber() int {
+	if number := j.Params["pull_number"]; number != "" {
+		return j.parseNumber(number)
+	}
+	if j.subject.Type == "PullRequest" {
+		return j.subject.Number
+	}
+	return 0
 }
 
 func (j *judgement) locateNodes() {

@@ -79,29 +79,12 @@ func createRepo(ctx context.Context, j *judgement) error {
 	return j.writeNew(ctx, owner, j.text("name"))
 }
 
-// forkRepo passes for a repository that the run may write, if the fork goes to
-// the key's own account under the usual name. Any other fork needs its name granted.
-func forkRepo(ctx context.Context, j *judgement) error {
-	if j.Repo == nil {
-		return unclassified("a fork needs a source")
-	}
-	source := j.Repo.Repo
-	owner, name := j.text("organization"), j.text("name")
-	if owner == "" && name == "" && j.session.Scope.Covers(source, true) {
-		j.write(source)
-		return nil
-	}
-	return j.writeNew(ctx, owner, cmp.Or(name, path.Base(source.Name)))
-}
-
 // writeNew records a repository that the call creates. No owner means the key's own account.
-func (j *judgement) writeNew(ctx context.Context, owner, name string) error {
+func (j *judgement) writeNew(ctx context.Context, owner, name string) (err error) {
 	if owner == "" {
-		var user description
-		if err := j.lookup.Get(ctx, j.session, "", "/user", &user); err != nil {
+		if owner, err = j.login(ctx); err != nil {
 			return err
 		}
-		owner = user.Login
 	}
 	// GitHub would turn any other name into one that was not judged.
 	if name = owner + "/" + name; !lookup.ValidName(name) || strings.HasSuffix(strings.ToLower(name), ".git") {
@@ -109,6 +92,13 @@ func (j *judgement) writeNew(ctx context.Context, owner, name string) error {
 	}
 	j.write(policy.Repo{Name: strings.ToLower(name), Asked: name})
 	return nil
+}
+
+// login names the key's own account.
+func (j *judgement) login(ctx context.Context) (string, error) {
+	var user description
+	err := j.lookup.Get(ctx, j.session, "", "/user", &user)
+	return user.Login, err
 }
 
 func debugsJob(_ context.Context, j *judgement) error {

@@ -59,7 +59,10 @@ func (e *exchange) relay(ctx context.Context, p *plan) (*policy.Reply, error) {
 	if err != nil {
 		return nil, err
 	}
-	reply, err := e.confine(ctx, p, resp)
+	var reply *policy.Reply
+	if err = e.joinFork(ctx, p, resp); err == nil {
+		reply, err = e.confine(ctx, p, resp)
+	}
 	if !p.call.Row.Write() {
 		return reply, err
 	}

@@ -1,11 +1,13 @@
 package state
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/lookup"
@@ -15,16 +17,14 @@ import (
 // Pull is a pull request.
 type Pull struct {
 	arming
-	Number   int    `json:"number"`
-	State    string `json:"state"`
-	Draft    bool   `json:"isDraft"`
-	BaseRef  ref    `json:"baseRef"`
-	BaseWhen string `json:"baseRefOid"` // the base's tip when the pull request last changed
-	Branch   string `json:"headRefName"`
-	Head     string `json:"headRefOid"`
-	HeadRepo struct {
-		Name string `json:"nameWithOwner"`
-	} `json:"headRepository"`
+	Number   int        `json:"number"`
+	State    string     `json:"state"`
+	Draft    bool       `json:"isDraft"`
+	BaseRef  ref        `json:"baseRef"`
+	BaseWhen string     `json:"baseRefOid"` // the base's tip when the pull request last changed
+	Branch   string     `json:"headRefName"`
+	Head     string     `json:"headRefOid"`
+	HeadRepo repository `json:"headRepository"`
 
 	// Status is GitHub's mergeStateStatus.
 	Status       string `json:"mergeStateStatus"`
@@ -40,6 +40,10 @@ type arming struct {
 	Queued         bool      `json:"isInMergeQueue"`
 	AutoMerge      *struct{} `json:"autoMergeRequest"`
 	StackAutoMerge *struct{} `json:"stackAutoMerge"`
+}
+
+type repository struct {
+	Name string `json:"nameWithOwner"`
 }
 
 type object struct {
@@ -143,33 +147,32 @@ func (r Reader) SettledPull(ctx context.Context, number int) (Pull, error) {
 	}
 }
 
+// Base is a branch, in the repository with that name in lower case.
+type Base struct{ Repo, Branch string }
+
 // ArmedBases returns the bases that pull requests from branch will merge into by themselves.
-func (r Reader) ArmedBases(ctx context.Context, branch string) ([]string, error) {
+func (r Reader) ArmedBases(ctx context.Context, branch string) ([]Base, error) {
 	found, err := queryStacked[struct {
 		Ref struct {
 			Pulls connection[struct {
 				arming
-				Stack stack `json:"stack"`
+				Stack    stack      `json:"stack"`
+				BaseRepo repository `json:"baseRepository"`
 			}] `json:"associatedPullRequests"`
 		} `json:"ref"`
 	}](ctx, r, ", $ref: String!",
-		"ref(qualifiedName: $ref) { associatedPullRequests(states: [OPEN], first: 100) { nodes { "+armingFields+"%s } pageInfo { hasNextPage } } }",
+		"ref(qualifiedName: $ref) { associatedPullRequests(states: [OPEN], first: 100) { nodes { "+armingFields+"baseRepository { nameWithOwner } %s } pageInfo { hasNextPage } } }",
 		map[string]any{"ref": "refs/heads/" + branch}, "stack { baseRefName } "+stackArmingFields, "stack { baseRefName }")
 	if found.Ref.Pulls.PageInfo.HasNextPage {
 		return nil, policy.Refuse(policy.RuleLimit, "the gate reads at most %d open pull requests from one branch", pageSize)
 	}
-	var bases []string
+	var bases []Base
 	for _, p := range found.Ref.Pulls.Nodes {
-		switch {
-		case !p.Armed():
-		case p.Stack.Base != "":
-			bases = append(bases, p.Stack.Base)
-		default:
-			bases = append(bases, p.Base)
+		if base := (Base{strings.ToLower(p.BaseRepo.Name), cmp.Or(p.Stack.Base, p.Base)}); p.Armed() && !slices.Contains(bases, base) {
+			bases = append(bases, base)
 		}
 	}
-	slices.Sort(bases)
-	return slices.Compact(bases), err
+	return bases, err
 }
 
 // IsBase reports whether an open pull request has branch as its base.

@@ -1,0 +1,32 @@
+package gate
+
+import (
+	"context"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+// Earlier implements policy.Forks.
+func (p *passage) Earlier(ctx context.Context, parent policy.Repo) ([]string, error) {
+	return p.wallet.EarlierForks(ctx, p.lineage(), parent)
+}
+
+// Join implements policy.Forks.
+func (p *passage) Join(ctx context.Context, fork policy.Fork) error {
+	if !p.session.Scope.Covers(fork.Repo, true) {
+		if err := p.wallet.RememberFork(ctx, p.lineage(), fork); err != nil {
+			return err
+		}
+	}
+	err := p.wallet.JoinFork(ctx, p.use.Run.ID, p.use.Grant.Key.ID, fork)
+	if err == nil && p.use.Refresh != nil {
+		err = p.use.Refresh(ctx)
+	}
+	p.session.Scope = p.use.Scope()
+	return err
+}
+
+func (p *passage) lineage() wallet.Lineage {
+	return wallet.Lineage{Line: p.use.Run.Line, Host: p.use.Upstream}
+}
