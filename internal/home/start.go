@@ -103,7 +103,10 @@ func (h *home) prepareRun(ctx context.Context, c wallet.Caller, r wallet.Run, as
 	}
 	run = newRun(r)
 	run.become(r, keys)
-	if r.Uses, err = run.now().pinned(ctx); err != nil {
+	if r.Uses, err = run.now().pinned(ctx); err == nil {
+		err = h.addForks(ctx, run.now(), r.Uses)
+	}
+	if err != nil {
 		run.close()
 		return nil, nil, err
 	}

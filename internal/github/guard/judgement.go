@@ -86,7 +86,11 @@ var alwaysCauses = map[policy.Rule]string{
 // If not, the call will be refused, and nothing may be looked up for it.
 func (j *judgement) withinReach() bool {
 	scope := j.session.Scope
-	return !slices.ContainsFunc(j.written, func(r policy.Repo) bool { return !scope.Covers(r, true) }) &&
+	written := j.written
+	if j.act.Contributes {
+		written = written[1:]
+	}
+	return !slices.ContainsFunc(written, func(r policy.Repo) bool { return !scope.Covers(r, true) }) &&
 		!slices.ContainsFunc(j.referred, func(r policy.Repo) bool { return !scope.Shows(r) })
 }
 
@@ -101,7 +105,7 @@ func (j *judgement) actions() []policy.Action {
 	case j.act.Write:
 		for i := range j.written {
 			actions = append(actions, j.act)
-			actions[i].Repo = &j.written[i]
+			actions[i].Repo, actions[i].Contributes = &j.written[i], j.act.Contributes && i == 0
 		}
 	}
 	for _, a := range j.also {

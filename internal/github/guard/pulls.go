@@ -18,21 +18,11 @@ const maxStacked = 100
 
 // pullHead finds the fork that a new pull request comes from, whose commits it would show.
 func pullHead(ctx context.Context, j *judgement) error {
-	head := j.text("head", "headRefName")
 	baseOwner := path.Dir(j.repo().Name)
-	owner, branch, named := strings.Cut(head, ":")
-	if !named {
-		owner, branch = baseOwner, head
-	}
+	owner, branch, fork := j.head()
 	j.branchNamed(branch)
-	fork := j.text("head_repo")
-	if fork != "" && !strings.Contains(fork, "/") {
-		fork = owner + "/" + fork
-	} else if node := j.Nodes[j.text("headRepositoryId")]; node.Repo != nil {
-		fork = node.Repo.Name
-	}
-	switch {
-	case fork != "" && named && !strings.EqualFold(path.Dir(fork), owner):
+	switch head := j.text("head", "headRefName"); {
+	case fork != "" && head != branch && !strings.EqualFold(path.Dir(fork), owner):
 		return unclassified("the head %q is not in the head repository that was named", head)
 	case fork != "":
 		return j.referByName(ctx, fork)
@@ -41,6 +31,20 @@ func pullHead(ctx context.Context, j *judgement) error {
 	default:
 		return j.referToFork(ctx, strings.ToLower(owner))
 	}
+}
+
+// head says where a new pull request comes from. fork is "" unless the call names it.
+func (j *judgement) head() (owner, branch, fork string) {
+	owner, branch, named := strings.Cut(j.text("head", "headRefName"), ":")
+	if !named {
+		owner, branch = path.Dir(j.repo().Name), owner
+	}
+	if fork = j.text("head_repo"); fork != "" && !strings.Contains(fork, "/") {
+		fork = owner + "/" + fork
+	} else if node := j.Nodes[j.text("headRepositoryId")]; node.Repo != nil {
+		fork = node.Repo.Name
+	}
+	return owner, branch, fork
 }
 
 // referToFork finds owner's fork of a private repository. GitHub needs only

@@ -103,6 +103,9 @@ func (c *Client) read(ctx context.Context, s *policy.Session, path string, asked
 		Parent        struct {
 			FullName string `json:"full_name"`
 		} `json:"parent"`
+		Source struct {
+			ID int64 `json:"id"`
+		} `json:"source"`
 	}
 	started := time.Now()
 	err := c.Get(ctx, s, asked.Name, path, &found)
@@ -128,6 +131,9 @@ func (c *Client) read(ctx context.Context, s *policy.Session, path string, asked
 		NodeID:        found.NodeID,
 		DefaultBranch: found.DefaultBranch,
 		Parent:        strings.ToLower(found.Parent.FullName),
+	}
+	if found.Source.ID != 0 {
+		repo.Network = strconv.FormatInt(found.Source.ID, 10)
 	}
 	for _, key := range []string{path, "/repos/" + repo.Name, "/repositories/" + repo.ID} {
 		c.repos.Add(key, cachedRepo{repo, started})
