@@ -172,6 +172,7 @@ func TestMergingLater(t *testing.T) {
 }
 
 func TestHostBranch(t *testing.T) {
+	const here = `"baseRepository":{"nameWithOwner":"acme/app"}`
 	const denied = `{"errors":[{"type":"FORBIDDEN","message":"Resource not accessible by integration"}]}`
 	var (
 		ref      = func(fields string) string { return `{"data":{"repository":{"ref":{` + fields + `}}}}` }
@@ -200,9 +201,10 @@ func TestHostBranch(t *testing.T) {
 		{"the old name of a branch", with(patterns, answers{"branches/main": `{"name":"trunk"}`}), &gitproto.BranchRules{Protected: true, RequiresPR: true}},
 		{"new branch, no administrator", with(absent, answers{"?branchProtectionRules": denied}), &gitproto.BranchRules{}},
 		{"new branch, patterns unreadable", with(absent, answers{"?branchProtectionRules": "502 {}"}), nil},
-		{"armed", answers{"?associatedPullRequests": ref(`"associatedPullRequests":{"nodes":[{"baseRefName":"idle"},{"baseRefName":"b","isInMergeQueue":true},
-			{"baseRefName":"a","autoMergeRequest":{}},{"baseRefName":"lower","stackAutoMerge":{},"stack":{"baseRefName":"c"}}]}`)},
-			&gitproto.BranchRules{ArmedBases: []string{"a", "b", "c"}}},
+		{"armed", answers{"?associatedPullRequests": ref(`"associatedPullRequests":{"nodes":[{"baseRefName":"idle"},{"baseRefName":"b","isInMergeQueue":true,` + here + `},
+			{"baseRefName":"a","autoMergeRequest":{},"baseRepository":{"nameWithOwner":"Up/app"}},
+			{"baseRefName":"lower",` + here + `,"stackAutoMerge":{},"stack":{"baseRefName":"c"}}]}`)},
+			&gitproto.BranchRules{ArmedBases: []string{"b", "c"}, ArmedElsewhere: []gitproto.Base{{Repo: "up/app", Branch: "a"}}}},
 		{"pull requests unreadable", answers{"?associatedPullRequests": denied}, nil},
 	} {
 		f := newFixture(t, example{state: e.state})

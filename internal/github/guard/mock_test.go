@@ -69,6 +69,7 @@ func usualAnswers() answers {
 		"issues/5":  `{"id":505,"number":5}`,
 		"issues/7":  `{"id":707,"number":7,"pull_request":{}}`,
 		"pulls":     `[]`,
+		"forks":     `[]`,
 		"?number#7": pullJSON(""),
 
 		"rules/branches/main": `[]`, "rules/branches/develop": `[]`,

@@ -46,7 +46,7 @@ func servedBy(serve func(*exchange, context.Context, *plan) (*policy.Reply, erro
 }
 
 // rendered matches the media types in which a reference to an issue becomes its title.
-var rendered = regexp.MustCompile(`(?i)vnd\.github[^,]*\.(html|text|full)\b`)
+var rendered = regexp.MustCompile(`(?i)vnd\.github[^,]*\.((html|full)\b|text([^\w-]|$))`)
 
 func (e *exchange) takeCare(ctx context.Context, p *plan) error {
 	if err := checkRefs(p); err != nil {
