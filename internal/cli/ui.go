@@ -6,7 +6,6 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,8 +34,8 @@ func newUICommand() *cobra.Command {
 			return err
 		}
 		say("This link signs you in once, within %.0f minutes. Keep it from your agents.", wallet.LinkLife.Minutes())
-		if port, local := strings.CutPrefix(link.Origin, "http://127.0.0.1:"); local && overSSH() {
-			say("On the machine that has your browser, first run: ssh -N -L %[1]s:127.0.0.1:%[1]s THIS-MACHINE", port)
+		if local, err := url.Parse(link.Origin); err == nil && link.Origin != "" && overSSH() {
+			say("On the machine that has your browser, first run: ssh -N -L %[1]s:127.0.0.1:%[1]s THIS-MACHINE", local.Port())
 		}
 		if _, err := fmt.Println(inert.Line(link.URL(home))); err != nil || *noBrowser {
 			return err

@@ -3,7 +3,6 @@ package home
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net"
 	"net/http"
 	"strings"
@@ -53,13 +52,15 @@ func (h *home) servePageLocally() (origin, place string, err error) {
 		return "", "", errors.New("the home is shutting down")
 	}
 	if p.origin == "" {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return "", "", fmt.Errorf("cannot open a port for the web page: %w", err)
+		var listeners []net.Listener
+		if p.origin, listeners, err = web.ListenLoopback(); err != nil {
+			return "", "", err
 		}
-		p.origin, p.place = "http://"+listener.Addr().String(), wallet.NewID("port")
-		server := serveOn(netutil.LimitListener(listener, maxPageConnections), h.page(p.place))
-		context.AfterFunc(h.running, func() { server.Close() })
+		p.place = wallet.NewID("port")
+		for _, listener := range listeners {
+			server := serveOn(netutil.LimitListener(listener, maxPageConnections), h.page(p.place))
+			context.AfterFunc(h.running, func() { server.Close() })
+		}
 	}
 	return p.origin, p.place, nil
 }

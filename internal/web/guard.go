@@ -31,8 +31,8 @@ func guard(page http.Handler) http.Handler {
 			w.Header().Set(name, value)
 		}
 		// Over TLS it is the certificate that stops DNS rebinding. Any port will do, since a tunnel may change it.
-		if host := (&url.URL{Host: r.Host}).Hostname(); r.TLS == nil && host != "127.0.0.1" && host != "localhost" {
-			http.Error(w, "this page answers only to 127.0.0.1", http.StatusMisdirectedRequest)
+		if r.TLS == nil && !isLoopback((&url.URL{Host: r.Host}).Hostname()) {
+			http.Error(w, "this page answers only to localhost", http.StatusMisdirectedRequest)
 			return
 		}
 		page.ServeHTTP(w, r)

@@ -115,7 +115,7 @@ func checkClass(text string) string {
 	switch strings.ToLower(text[strings.LastIndex(text, " ")+1:]) {
 	case "success", "neutral", "skipped":
 		return "good"
-	case "failure", "error", "cancelled", "timed_out": //nolint:misspell // GitHub's word
+	case "failure", "error", "cancelled", "timed_out":
 		return "bad"
 	default:
 		return "warn"

@@ -115,7 +115,7 @@ func TestBrowserKeepsStill(t *testing.T) {
 	b.sees("The home does not answer")
 }
 
-// An agent's dev server on another port is the same site to a browser.
+// To a browser, an agent's dev server on another port of the page's host is the same site.
 func TestBrowserGivesAnotherPortNothing(t *testing.T) {
 	w, b := newWorld(t, "pat"), newBrowser(t)
 	request := w.start().sh(pushToCI("fix", "# edited")).refused("ci-config").request()
@@ -127,6 +127,7 @@ func TestBrowserGivesAnotherPortNothing(t *testing.T) {
 		fmt.Fprint(rw, "<!doctype html><body>dev")
 	}))
 	defer devServer.Close()
+	sameSite := page[:strings.LastIndex(page, ":")] + strings.TrimPrefix(devServer.URL, "http://127.0.0.1")
 	frames := func(address string) bool {
 		return evaluate[bool](b, fmt.Sprintf(`new Promise((resolve) => document.body.append(Object.assign(document.createElement("object"),
 			{type: "text/html", data: %q, onload: () => resolve(true), onerror: () => resolve(false)})))`, address))
@@ -135,10 +136,10 @@ func TestBrowserGivesAnotherPortNothing(t *testing.T) {
 		page+"do/approve", request)
 	withSession := fmt.Sprintf(approve, `headers: {Authorization: "Bearer `+evaluate[string](b, "localStorage.session")+`"}`)
 
-	b.open(devServer.URL)
+	b.open(sameSite)
 	b.sees("dev")
 	b.until("localStorage.length + document.cookie.length === 0")
-	if !frames(devServer.URL+"/control") || frames(page) {
+	if !frames(sameSite+"/control") || frames(page) {
 		t.Error("want the dev server's own page in a frame, and not ours")
 	}
 	evaluate[bool](b, fmt.Sprintf(approve, `mode: "no-cors"`))

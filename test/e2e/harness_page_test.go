@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -27,6 +29,10 @@ func (w *world) link() (visitor, string) {
 	pem, _ := os.ReadFile(w.root + "/tls.crt") // only a home that listens has one
 	trusted.AppendCertsFromPEM(pem)
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: trusted}, DisableKeepAlives: true}
+	// As a browser does, this asks no DNS about a name under localhost.
+	transport.DialContext = func(ctx context.Context, network, address string) (net.Conn, error) {
+		return new(net.Dialer).DialContext(ctx, network, "127.0.0.1"+address[strings.LastIndex(address, ":"):])
+	}
 	return visitor{w: w, client: &http.Client{Transport: transport}, origin: origin}, link
 }
 

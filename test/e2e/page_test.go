@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"net"
 	"net/http"
 	"os"
 	"strconv"
@@ -31,7 +32,7 @@ func TestPageSignIn(t *testing.T) {
 	me.send("POST", "/v1/key/reveal", `"work"`).answers(http.StatusNotFound)
 
 	me.sending("Host", "rebound.example").view("keys").answers(http.StatusMisdirectedRequest)
-	me.sending("Host", "127.0.0.1.rebound.example").send("GET", "/ui/", "").answers(http.StatusMisdirectedRequest)
+	me.sending("Host", "127.0.0.1.localhost.rebound.example").send("GET", "/ui/", "").answers(http.StatusMisdirectedRequest)
 	me.sending("Host", "localhost:1").view("keys").ok().says("work")
 
 	for _, forged := range []visitor{me.sending("Sec-Fetch-Site", "same-site"), me.sending("Origin", "http://127.0.0.1:1"), me.sending("Origin", "null"), stranger} {
@@ -68,7 +69,11 @@ func TestPageSignIn(t *testing.T) {
 
 	// Whoever takes the old port can collect a session, but not use it.
 	w.do("stop").ok()
-	w.visit().holding(me.session).view("keys").answers(http.StatusUnauthorized)
+	next := w.visit()
+	next.holding(me.session).view("keys").answers(http.StatusUnauthorized)
+	if host, _, _ := strings.Cut(me.origin, ".localhost:"); strings.HasPrefix(next.origin, host) || host == me.origin {
+		t.Errorf("the page was at %s, and is now at %s", me.origin, next.origin)
+	}
 }
 
 func TestPageOpensOnlyWhenAsked(t *testing.T) {
@@ -93,8 +98,13 @@ func TestPageOpensOnlyWhenAsked(t *testing.T) {
 	w.exec("", "cat", file).ok().says(link)
 
 	v := w.visit()
-	r = w.sh(ports)
-	r.must(r.line() == "0100007F", "one port, on loopback")
+	loopback := []string{"0100007F"}
+	if v6, err := net.Listen("tcp", "[::1]:0"); err == nil {
+		v6.Close()
+		loopback = []string{"00000000000000000000000001000000", "0100007F"}
+	}
+	r = w.sh(ports + " | sort")
+	r.must(r.line() == strings.Join(loopback, "\n"), "a port on each loopback address, and no other")
 	for _, name := range []string{"requests", "runs", "keys", "grants", "new-grant"} {
 		v.view(name).ok().says("wardyn-broker key add")
 	}
