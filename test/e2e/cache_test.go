@@ -49,7 +49,7 @@ func TestMaxStaleSavesQuotaAndHidesNoWriteOfTheRun(t *testing.T) {
 
 		lenient := w.start("--max-stale", "10m")
 		lenient.sh(all).ok().neverSays("second")
-		lenient.sh("gh api -X PATCH repos/acme/app/issues/1 -f title=third >/dev/null; " + all).ok().neverSays("first", "second")
+		lenient.sh("gh api -X PATCH repos/acme/app/issues/1 -f title=third >/dev/null; "+all).ok().neverSays("first", "second")
 		w.hub.api("PATCH", "repos/acme/app/issues/1", `{"title":"fourth"}`)
 		w.run(all).ok().neverSays("third")
 
