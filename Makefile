@@ -1,8 +1,10 @@
-# GitHub's gh and the linter need a newer Go than the broker; Go fetches it.
+# GitHub's gh needs a newer Go than the broker; Go fetches it.
 TOOLS_GO := GOTOOLCHAIN=go1.27.3 go
 export GOTOOLCHAIN := auto
 # Static programs, and one build cache for all but the race detector, which needs cgo.
 export CGO_ENABLED := 0
+# The same programs wherever the checkout lies.
+export GOFLAGS := -trimpath
 
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Version=$(VERSION)
@@ -13,17 +15,16 @@ build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
 
 bin/upstream/gh: tools/gh/go.mod tools/gh/go.sum
-	cd tools/gh && $(TOOLS_GO) build -trimpath -ldflags '-s -w' -o ../../$@ github.com/cli/cli/v2/cmd/gh
+	cd tools/gh && $(TOOLS_GO) build -ldflags '-s -w' -o ../../$@ github.com/cli/cli/v2/cmd/gh
 
-.tools/golangci-lint: tools/lint/go.mod tools/lint/go.sum
-	cd tools/lint && $(TOOLS_GO) build -o ../../$@ github.com/golangci/golangci-lint/v2/cmd/golangci-lint
+.tools/lint:
+	scripts/install-conda $@ golangci-lint=2.12.2
 
 .tools/spire/spire-server: tools/spire/go.mod tools/spire/go.sum
 	cd tools/spire && go build -ldflags '-s -w' -o ../../.tools/spire/ tool
 
 .tools/gitea:
-	@command -v micromamba >/dev/null || { echo "Gitea is installed with micromamba, which is not on PATH." >&2; exit 1; }
-	micromamba create --quiet --yes --prefix $(CURDIR)/$@ --channel conda-forge gitea=1.25.5
+	scripts/install-conda $@ gitea=1.25.5
 
 .tools/octokit: tools/octokit/package.json tools/octokit/package-lock.json
 	@command -v npm >/dev/null || scripts/install-packages npm
@@ -73,10 +74,10 @@ bench: build
 # Unoptimised, which is quicker. For Linux, only the packages that differ there.
 COMPILE_ARM64 := GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false'
 
-lint: .tools/golangci-lint
+lint: .tools/lint
 	@scripts/install-packages shellcheck
 	go vet -tags servers,spire ./...
-	.tools/golangci-lint run --build-tags servers,spire
+	.tools/lint/bin/golangci-lint run --build-tags servers,spire
 	GOOS=darwin $(COMPILE_ARM64) ./cmd/...
 	GOOS=linux $(COMPILE_ARM64) ./internal/attest ./internal/sandbox
 	shellcheck .ci/run scripts/*
