@@ -9,7 +9,7 @@ export GOFLAGS := -trimpath
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Version=$(VERSION)
 
-.PHONY: build bench demo test test-servers test-browser test-containers test-spire test-all lint clean
+.PHONY: build bench demo test test-servers test-browser test-containers test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -66,6 +66,12 @@ test-spire: build .tools/spire/spire-server
 
 test-all: test test-servers
 
+# The long forms of the reliability checks. SOAK is a regular expression for the tests to run.
+SOAK ?= ^TestSoak
+soak: build
+	@scripts/install-packages git git-lfs bubblewrap curl jq
+	WARDYN_TEST_BIN=$(CURDIR)/bin go test -tags soak -count=1 -v -timeout 3h -run '$(SOAK)' ./test/e2e
+
 # BENCH is a regular expression for the benchmarks to run.
 bench: build
 	@scripts/install-packages git bubblewrap
@@ -74,10 +80,12 @@ bench: build
 # Unoptimised, which is quicker. For Linux, only the packages that differ there.
 COMPILE_ARM64 := GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false'
 
+TEST_TAGS := servers,spire,soak,live
+
 lint: .tools/lint
 	@scripts/install-packages shellcheck
-	go vet -tags servers,spire ./...
-	.tools/lint/bin/golangci-lint run --build-tags servers,spire
+	go vet -tags $(TEST_TAGS) ./...
+	.tools/lint/bin/golangci-lint run --build-tags $(TEST_TAGS)
 	GOOS=darwin $(COMPILE_ARM64) ./cmd/...
 	GOOS=linux $(COMPILE_ARM64) ./internal/attest ./internal/sandbox
 	shellcheck .ci/run scripts/*
