@@ -21,6 +21,13 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # A table's type sets the signature of its entries.
+      - linters: [unparam]
+        text: 'init#\d+\$\d+ - result'
+      # The benchmarks serve one repository, and get their replies through must.
+      - linters: [bodyclose, unparam]
+        path: test/bench/(load|world)\.go
 formatters:
   enable:
     - gofmt

@@ -52,7 +52,7 @@ func (a *area) addAgentFiles(dir string) {
 			case strings.EqualFold(filepath.Ext(path), ".md"):
 				a.roles[path] = roleAgentPrompt
 			}
-			return nil
+			return nil //nolint:nilerr // one bad entry must not hide the rest
 		})
 	}
 	for _, p := range profile.All {

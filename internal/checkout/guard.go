@@ -81,7 +81,7 @@ func (g *guard) watch(quit <-chan struct{}) {
 		select {
 		case <-quit:
 			return
-		case <-watcher.Errors: //nolint:errcheck // events were lost; the patrol makes up for them
+		case <-watcher.Errors: // events were lost; the patrol makes up for them
 		case event := <-watcher.Events:
 			if !stirred && event.Op != fsnotify.Chmod { // our own reading of a split index touches it
 				stirred = true

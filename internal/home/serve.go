@@ -96,7 +96,7 @@ func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 	for _, socket := range []struct {
 		path    string
 		handler http.Handler
-	}{{dir.PublicSocket(), h.public()}, {dir.ControlSocket(), h.api(h.asOperator)}} {
+	}{{dir.PublicSocket(), h.public()}, {dir.ControlSocket(), withProfile(h.api(h.asOperator))}} {
 		listener, err := unixsock.Listen(socket.path)
 		if err != nil {
 			return err

@@ -29,7 +29,7 @@ func Watch(ctx context.Context, path string, check func()) error {
 		select {
 		case <-ctx.Done():
 			return nil
-		case <-watcher.Errors: //nolint:errcheck // events may have been lost, which is a reason to check
+		case <-watcher.Errors: // events may have been lost, which is a reason to check
 		case <-watcher.Events:
 		case <-due.C:
 			// A folder that is missing now is tried again at the next check.

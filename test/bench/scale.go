@@ -91,7 +91,6 @@ func (w *world) commands(small *world, lines ...string) {
 		at := func(w *world) func(int) time.Duration {
 			return func(int) time.Duration {
 				cmd := w.command(program("wardyn-broker"), strings.Fields(line)...)
-				cmd.Stderr = os.Stderr
 				return timed(func() { check(cmd.Run()) })
 			}
 		}

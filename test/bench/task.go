@@ -8,24 +8,32 @@ import (
 
 var taskBenchmarks = []benchmark{{"task", task}}
 
-// task times an agent's whole job. Each brokered round is a new run.
+// task times an agent's whole job. Each brokered round is a new run: in a
+// folder where one has run before, or in one where the broker knows no habits.
 func task(w *world) {
 	w.api("POST", "repos/acme/app/issues", object{"title": "Fix the parser", "body": strings.Repeat("It fails on empty input. ", 40)})
 	for i, serverTime := range []int{50, 150} {
 		if w.network(60, serverTime); i == 0 {
 			w.addKey()
 		}
-		side := func(open func(dir string) *shell) func(int) time.Duration {
+		side := func(open func(branch string) *shell) func(int) time.Duration {
 			return func(n int) time.Duration {
 				branch := fmt.Sprintf("fix-%d-%d", serverTime, n)
-				agent := open(w.folder("work"))
+				agent := open(branch)
 				defer agent.close()
 				return w.doTask(agent, branch)
 			}
 		}
-		w.compare(fmt.Sprintf("60 ms round trip, %d ms server time", serverTime), interleave(3, side(w.direct), side(func(dir string) *shell {
-			return w.brokered(dir, "--repo", "acme/app", "--allow", "default,pr.merge")
-		})))
+		run := func(folder string) *shell {
+			return w.brokered(w.folder(folder), "--repo", "acme/app", "--allow", "default,pr.merge")
+		}
+		medians := interleave(3,
+			side(func(string) *shell { return w.direct(w.folder("work")) }),
+			side(func(string) *shell { return run("work") }),
+			side(func(branch string) *shell { return run("new-" + branch) }))
+		what := fmt.Sprintf("%d ms server time", serverTime)
+		w.report(what, medians[0], medians[1], "%.2fx as fast", ratio(medians[0], medians[1]))
+		w.report(what+", a folder's first run", medians[0], medians[2], "%.2fx as fast", ratio(medians[0], medians[2]))
 	}
 }
 
