@@ -36,6 +36,7 @@ func gate(w *world) {
 	for range gateClients {
 		w.api("POST", "repos/acme/app/issues", object{"title": "Padded", "body": strings.Repeat("Some text. ", 350)})
 	}
+	w.api("PUT", "repos/acme/app/contents/notes.txt", object{"message": "Add notes", "content": "", "branch": "release/9"})
 	pull := w.api("POST", "repos/acme/app/pulls", object{"title": "Release", "head": "release/9", "base": "main"})
 	dir := w.folder("work")
 	w.copySelf()
