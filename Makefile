@@ -9,12 +9,14 @@ export GOFLAGS := -trimpath
 VERSION := $(shell git describe --tags --always --dirty 2>/dev/null || echo unknown)
 LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Version=$(VERSION)
 
-.PHONY: build bench demo test test-servers test-browser test-containers test-spire test-all soak lint clean
+include packages.mk
+
+.PHONY: build bench demo docs test test-servers test-browser test-containers test-install test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
 
-bin/upstream/gh: tools/gh/go.mod tools/gh/go.sum
+%/upstream/gh: tools/gh/go.mod tools/gh/go.sum
 	cd tools/gh && $(TOOLS_GO) build -ldflags '-s -w' -o ../../$@ github.com/cli/cli/v2/cmd/gh
 
 .tools/lint:
@@ -45,7 +47,7 @@ test: build .tools/octokit
 	CGO_ENABLED=1 go test -race -count=1 -timeout 15m ./...
 
 # The tests that need a real server.
-test-servers: build .tools/gitea test-browser test-containers
+test-servers: build .tools/gitea test-browser test-containers test-install
 	@scripts/install-packages git git-lfs bubblewrap postgresql
 	scripts/with-postgres go test -count=1 $(addprefix ./internal/,store vault audit wallet)
 	WARDYN_TEST_BIN=$(CURDIR)/bin scripts/with-postgres go test -tags servers -count=1 -parallel 8 -run '^Test(Fleet|Postgres)' ./test/e2e
@@ -59,6 +61,10 @@ test-containers: build .tools/base-image.tar
 	@scripts/install-packages git git-lfs podman runc
 	BASE_IMAGE_TAR=$(CURDIR)/.tools/base-image.tar WARDYN_TEST_BIN=$(CURDIR)/bin go test -tags servers -count=1 -run '^TestContainers' ./test/e2e
 
+test-install: build
+	@scripts/install-packages git bubblewrap ca-certificates
+	WARDYN_TEST_BIN=$(CURDIR)/bin go test -tags servers -count=1 -run '^TestInstall' ./test/e2e
+
 # Real SPIRE takes 8 minutes to build, so neither test-all nor CI runs this.
 test-spire: build .tools/spire/spire-server
 	@scripts/install-packages git bubblewrap curl postgresql
@@ -71,6 +77,11 @@ SOAK ?= ^TestSoak
 soak: build
 	@scripts/install-packages git git-lfs bubblewrap curl jq
 	WARDYN_TEST_BIN=$(CURDIR)/bin go test -tags soak -count=1 -v -timeout 3h -run '$(SOAK)' ./test/e2e
+
+# Rewrites the generated parts of docs/.
+docs:
+	go test ./internal/cli ./internal/github/catalog -run '^TestDocsAreCurrent$$' -update
+	WARDYN_TEST_BIN=$(CURDIR)/bin go test ./test/e2e -run '^TestGHPageIsCurrent$$' -update-gh
 
 # BENCH is a regular expression for the benchmarks to run.
 bench: build
@@ -92,4 +103,4 @@ lint: .tools/lint
 	go mod tidy -diff
 
 clean:
-	rm -rf bin .tools
+	rm -rf bin dist .build .tools
