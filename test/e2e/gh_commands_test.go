@@ -209,7 +209,7 @@ func TestGHPageIsCurrent(t *testing.T) {
 	if *updateGHPage {
 		check(t, os.WriteFile(path, []byte(page), 0o644))
 	} else if diff := cmp.Diff(string(old), page); diff != "" {
-		t.Errorf("run go test ./test/e2e -run TestGHPage -update-gh:\n%s", diff)
+		t.Errorf("run make docs:\n%s", diff)
 	}
 }
 

@@ -35,7 +35,7 @@ func TestDocsAreCurrent(t *testing.T) {
 			t.Fatal(err)
 		}
 	} else if diff := cmp.Diff(string(old), page); diff != "" {
-		t.Errorf("run go test ./internal/github/catalog -update:\n%s", diff)
+		t.Errorf("run make docs:\n%s", diff)
 	}
 }
 
