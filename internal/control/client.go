@@ -23,6 +23,11 @@ var (
 	ErrInsideRun  = hint.New("this command does not work inside a run", "a person can use it in a terminal outside the sandbox")
 )
 
+// Answer is an error that the home gave, unlike one on the way there.
+type Answer struct{ error }
+
+func (a Answer) Unwrap() error { return a.error }
+
 // Client talks to one home, as one caller.
 type Client struct {
 	// Dir is this user's state folder. It is empty if Nested.
@@ -61,7 +66,7 @@ func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, e
 	if !c.token.Empty() {
 		header.Set("Authorization", "Bearer "+c.token.Reveal())
 	}
-	reply, err := post(ctx, c.control, string(m), header, body)
+	reply, err := post(ctx, c.control, m.path(), header, body)
 	if err != nil {
 		return out, err
 	}
@@ -103,10 +108,11 @@ func post(ctx context.Context, to endpoint, path string, header http.Header, bod
 	switch {
 	case resp.StatusCode == http.StatusGone:
 		return nil, ErrRunEnded
-	case json.NewDecoder(resp.Body).Decode(&failure) != nil || failure.Error == "":
-		return nil, hint.New(fmt.Sprintf("the home does not know this command (%s)", resp.Status),
-			"it may be another version; its operator can end it with: wardyn-broker stop")
+	case json.NewDecoder(resp.Body).Decode(&failure) == nil && failure.Error != "":
+		return nil, Answer{hint.New(failure.Error, failure.Hint)}
+	case resp.StatusCode == http.StatusNotFound:
+		return nil, Answer{errOlderHome()}
 	default:
-		return nil, hint.New(failure.Error, failure.Hint)
+		return nil, hint.New("the answer is not a home's: "+resp.Status, "check --home, and that the home is running")
 	}
 }

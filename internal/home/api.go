@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io"
 	"net/http"
 	"strings"
 
@@ -122,13 +123,13 @@ type routes struct {
 }
 
 func handle[In, Out any](to routes, method control.Method[In, Out], do func(context.Context, wallet.Caller, In) (Out, error)) {
-	to.mux.HandleFunc("POST "+string(method), func(w http.ResponseWriter, r *http.Request) {
+	serve := func(w http.ResponseWriter, r *http.Request) {
 		var in In
 		var out any
 		failed := http.StatusForbidden
 		c, err := to.who(r)
 		if err == nil {
-			failed, err = http.StatusUnprocessableEntity, json.NewDecoder(http.MaxBytesReader(w, r.Body, maxMessage(c))).Decode(&in)
+			failed, err = http.StatusUnprocessableEntity, decode(http.MaxBytesReader(w, r.Body, maxMessage(c)), &in)
 		}
 		if err == nil {
 			out, err = do(r.Context(), c, in)
@@ -139,7 +140,20 @@ func handle[In, Out any](to routes, method control.Method[In, Out], do func(cont
 			out = control.Failure{Error: err.Error(), Hint: hint.Of(err)}
 		}
 		_ = json.NewEncoder(w).Encode(out) // the caller has hung up
-	})
+	}
+	to.mux.HandleFunc("POST "+string(method), serve)
+	to.mux.HandleFunc("POST "+control.ExactPath+string(method), serve)
+}
+
+func decode[In any](body io.Reader, into *In) error {
+	message, err := io.ReadAll(body)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(message, into); err != nil {
+		return err
+	}
+	return control.CheckKnown[In](message)
 }
 
 func listing[T any](list func(context.Context, wallet.Caller, bool) (T, error)) func(context.Context, wallet.Caller, control.Listing) (T, error) {
