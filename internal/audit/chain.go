@@ -86,6 +86,9 @@ func (l *Log) Append(ctx context.Context, tx *sql.Tx, entries ...Entry) error {
 		if _, err := insert.ExecContext(ctx, e.Seq, e.Time.UnixMilli(), s.Last.Hash, string(text)); err != nil {
 			return err
 		}
+		if err := index(ctx, tx, e); err != nil {
+			return err
+		}
 	}
 	return l.saveSpan(ctx, tx, s)
 }

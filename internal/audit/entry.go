@@ -41,6 +41,8 @@ const (
 	Denied           Event = "request.denied"
 	SessionStarted   Event = "session.started"
 	MasterRotated    Event = "master.rotated"
+	NotifierAdded    Event = "notifier.added"
+	NotifierRemoved  Event = "notifier.removed"
 	RetentionSet     Event = "retention.set"
 )
 
@@ -82,6 +84,8 @@ type Entry struct {
 	ForgeRequest string `json:"forge_request,omitempty"`
 	// Commit is one that the forge made, as for a merge.
 	Commit string `json:"commit,omitempty"`
+	// Declined lists the refs that the forge left alone in a push that it otherwise took.
+	Declined []string `json:"declined,omitempty"`
 	// Detail is the URL of what a write made, or a line on the event.
 	Detail string `json:"detail,omitempty"`
 }

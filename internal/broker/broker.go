@@ -164,17 +164,31 @@ func (b *Broker) Serve(listener net.Listener) {
 }
 
 // Close ends the run, and returns once the home has revoked its tokens.
-func (b *Broker) Close(why string) {
+func (b *Broker) Close(why string) (did control.Summary) {
 	b.server.Close()
 	b.ahead.Save()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
+	defer cancel()
+	err := control.ErrRunEnded
 	if b.ended.CompareAndSwap(nil, &why) {
-		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-		defer cancel()
 		// If this fails, the end of the heartbeat tells the home the same.
-		_, _ = control.EndRun.Call(ctx, b.home, control.RunEnd{ID: b.runID, Why: why})
+		did, err = control.EndRun.Call(ctx, b.home, control.RunEnd{ID: b.runID, Why: why})
+	}
+	if err != nil {
+		did = b.sumUp(ctx)
 	}
 	b.stopHeartbeat()
 	_ = os.RemoveAll(b.Dir) // what is left there opens nothing any more
+	return did
+}
+
+// sumUp is for a run that someone else has ended. If that was by stopping the
+// home, there is no summary: asking must not start it again.
+func (b *Broker) sumUp(ctx context.Context) control.Summary {
+	ctx, cancel := context.WithTimeout(control.IfRunning(ctx), slowestRetry)
+	defer cancel()
+	did, _ := control.SumUp.Call(ctx, b.home, control.None{})
+	return did
 }
 
 func (b *Broker) brokers(host string) bool { return slices.Contains(b.Hosts, site.NormalHost(host)) }

@@ -41,7 +41,7 @@ func Main(args []string) int {
 func newRoot() *cobra.Command {
 	root := group(program, "Let an agent use git and gh without holding a credential",
 		newKeyCommand(), newRunCommand(), newExecCommand(), newSandboxCommand(), newPrincipalCommand(), newGrantCommand(),
-		newRequestCommand(), newApproveCommand(), newDenyCommand(), newUICommand(),
+		newRequestCommand(), newApproveCommand(), newDenyCommand(), newNotifyCommand(), newUICommand(),
 		newAuditCommand(), newExplainCommand(), newDoctorCommand(), newStatusCommand(), newServeCommand(), newStopCommand(),
 		newVersionCommand(), newOperationsTopic())
 	root.Example = `  wardyn-broker key add work --from-gh

@@ -57,7 +57,7 @@ func argumentChoices(c *cobra.Command) choices {
 	}
 	return map[string]choices{
 		"key": keyChoices, "grant": grantChoices, "principal": principalChoices, "sandbox": runChoices,
-		"request": requestChoices, "approve": requestChoices, "deny": requestChoices,
+		"request": requestChoices, "approve": requestChoices, "deny": requestChoices, "notify": notifierChoices,
 	}[strings.Fields(c.CommandPath())[1]]
 }
 
@@ -117,7 +117,11 @@ func principalChoices(c *cobra.Command) []choice {
 }
 
 func requestChoices(c *cobra.Command) []choice {
-	return choicesOf(peek(c, control.ListRequests), func(r wallet.Request) choice { return choice{r.ID, rulesOf(r) + " in " + r.Run} })
+	return choicesOf(peek(c, control.ListRequests), func(r wallet.Request) choice { return choice{r.ID, r.Rules() + " in " + r.Run} })
+}
+
+func notifierChoices(c *cobra.Command) []choice {
+	return choicesOf(peek(c, control.ListNotifiers), func(n wallet.Notifier) choice { return choice{word: n.Name} })
 }
 
 func runChoices(c *cobra.Command) []choice {

@@ -23,6 +23,14 @@ func printJSON(value any) error {
 	return err
 }
 
+func printJSONLine(value any) error {
+	text, err := json.Marshal(value)
+	if err == nil {
+		_, err = fmt.Println(inert.JSON(text))
+	}
+	return err
+}
+
 // say tells the user what happened. Stdout is kept for data.
 func say(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, inert.Line(fmt.Sprintf(format, args...)))

@@ -1,29 +1,27 @@
 package cli
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/spf13/cobra"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
-	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
 const requestID = "request's ID"
 
+var requestHeading = []string{"ID", "STATE", "CREATED", "BY", "RUN", "RULES", "ACTION"}
+
+func requestRow(r wallet.Request) []string {
+	return []string{r.ID, string(r.State), stamp(r.Created), r.Principal, r.Run, r.Rules(), describeAll(r.Actions)}
+}
+
 func newRequestCommand() *cobra.Command {
 	var listing control.Listing
-	list := lister("List the waiting requests", control.ListRequests, &listing, "No request is waiting.",
-		[]string{"ID", "STATE", "CREATED", "BY", "RUN", "RULES", "ACTION"},
-		func(r wallet.Request) []string {
-			return []string{r.ID, string(r.State), stamp(r.Created), r.Principal, r.Run, rulesOf(r), describeAll(r.Actions)}
-		})
+	list := lister("List the waiting requests", control.ListRequests, &listing, "No request is waiting.", requestHeading, requestRow)
 	list.Flags().BoolVar(&listing.All, "all", false, "also list the decided, used and expired ones")
 	show := &cobra.Command{Use: "show ID", Short: "Show what a request would allow: the diff, the checks, the base", Args: one(requestID)}
 	return group("request", "See what agents were refused, and wait for",
-		example(list, "request list", "request list --all --json"),
+		example(following(list, &listing), "request list", "request list --follow", "request list --all --json"),
 		example(showing(show, byArgument(control.GetRequest), showRequest), "request show req_7f3k5qab2m"))
 }
 
@@ -54,9 +52,9 @@ The agent then repeats its command. An added repository lasts until the run ends
 		case err != nil:
 			return err
 		case r.ForRun:
-			say("Approved until %s ends (%s): %s", r.Run, rulesOf(r), describeAll(r.Actions))
+			say("Approved until %s ends (%s): %s", r.Run, r.Rules(), describeAll(r.Actions))
 		default:
-			say("Approved once (%s): %s", rulesOf(r), describeAll(r.Actions))
+			say("Approved once (%s): %s", r.Rules(), describeAll(r.Actions))
 		}
 		return nil
 	}
@@ -65,15 +63,6 @@ The agent then repeats its command. An added repository lasts until the run ends
 
 func newDenyCommand() *cobra.Command {
 	c := verb("deny ID", "Turn a request down, or take back an approval", requestID, control.Deny,
-		func(r wallet.Request) { say("Denied (%s): %s", rulesOf(r), describeAll(r.Actions)) })
+		func(r wallet.Request) { say("Denied (%s): %s", r.Rules(), describeAll(r.Actions)) })
 	return example(atOnce(c), "deny req_7f3k5qab2m")
-}
-
-func rulesOf(r wallet.Request) string {
-	var rules []string
-	for _, f := range policy.FindingsOf(r.Actions) {
-		rules = append(rules, string(f.Rule))
-	}
-	slices.Sort(rules)
-	return strings.Join(slices.Compact(rules), ",")
 }

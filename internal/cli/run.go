@@ -111,7 +111,8 @@ func (o runOptions) run(c *cobra.Command) error {
 		return err
 	}
 	ending := "its sandbox did not start"
-	defer func() { b.Close(ending) }()
+	finish := attend(b, asked.Writable)
+	defer func() { finish(ending) }()
 
 	spec.Hide = append(spec.Hide, run.Hidden...)
 	spec.Environ = slices.DeleteFunc(spec.Environ, func(variable string) bool {

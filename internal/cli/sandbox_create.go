@@ -185,7 +185,8 @@ func (o createOptions) serve(c *cobra.Command, ready func(createdSandbox) error)
 		return err
 	}
 	ending := "its broker did not start"
-	defer func() { b.Close(ending) }()
+	finish := attend(b, []string{at.folder()})
+	defer func() { finish(ending) }()
 	o.offer.Remotes, o.offer.Base.Env = at.remotes(), o.deliveryEnv()
 	invitation, err := b.Invite(o.offer)
 	if err != nil {

@@ -70,7 +70,7 @@ func (s *secretSource) value(host string) (secret.Secret, error) {
 	case s.fromGH:
 		return tokenFromGH(host)
 	case s.stdin:
-		return tokenFromStdin()
+		return secretFromStdin("token")
 	case s.patFile != "":
 		return secretFromFile("--pat-file", s.patFile)
 	case s.appKey == "":
@@ -104,12 +104,12 @@ func secretFromFile(flag, path string) (secret.Secret, error) {
 	return value, nil
 }
 
-func tokenFromStdin() (secret.Secret, error) {
+func secretFromStdin(what string) (secret.Secret, error) {
 	stdin := int(os.Stdin.Fd())
 	if !term.IsTerminal(stdin) {
 		return secretFrom(os.Stdin)
 	}
-	fmt.Fprint(os.Stderr, "Paste the token: ")
+	fmt.Fprintf(os.Stderr, "Paste the %s: ", what)
 	typed, err := term.ReadPassword(stdin)
 	fmt.Fprintln(os.Stderr)
 	if err != nil {

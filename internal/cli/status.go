@@ -34,6 +34,9 @@ func showHome(s control.Status) error {
 	field("You", s.Principal)
 	field("Keys", s.Keys)
 	field("Requests", fmt.Sprintf("%d waiting", len(s.Waiting)))
+	for _, warning := range s.Warnings {
+		field("Warning", warning)
+	}
 	field("Runs", len(s.Runs))
 	t := newTable("RUN", "STARTED", "BY", "PROGRAM", "KEY", "REPOSITORIES", "FOLDER", "SPIFFE ID")
 	for _, r := range s.Runs {
@@ -72,6 +75,6 @@ func showOwnRun(s control.Status, r control.RunStatus) {
 		field("Waiting", "nothing")
 	}
 	for _, request := range s.Waiting {
-		field("Waiting", fmt.Sprintf("%s (%s): %s", request.ID, rulesOf(request), describeAll(request.Actions)))
+		field("Waiting", fmt.Sprintf("%s (%s): %s", request.ID, request.Rules(), describeAll(request.Actions)))
 	}
 }

@@ -42,7 +42,7 @@ const (
 	RevokeGrant Method[string, wallet.Grant]     = "/v1/grant/revoke"
 
 	StartRun Method[NewRun, StartedRun]    = "/v1/run/start"
-	EndRun   Method[RunEnd, None]          = "/v1/run/end"
+	EndRun   Method[RunEnd, Summary]       = "/v1/run/end"
 	Deliver  Method[WantedToken, Delivery] = "/v1/run/deliver"
 	// VerifySVID takes a JWT-SVID for the calling run, and returns when it expires.
 	VerifySVID Method[string, time.Time] = "/v1/run/svid"
@@ -98,6 +98,8 @@ type Status struct {
 	Keys    int              `json:"keys"`
 	Runs    []RunStatus      `json:"runs"`
 	Waiting []wallet.Request `json:"waiting_requests"`
+	// Warnings tell of what fails unseen, such as a notifier.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // RunStatus describes a live run.

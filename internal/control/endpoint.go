@@ -39,11 +39,16 @@ func Local(dir state.Dir) *Client {
 	return c
 }
 
+type ifRunning struct{}
+
+// IfRunning returns a context whose calls do not start the home.
+func IfRunning(ctx context.Context) context.Context { return context.WithValue(ctx, ifRunning{}, true) }
+
 func (c *Client) dialLocal(ctx context.Context, socket string) (net.Conn, error) {
 	if conn, err := unixsock.Dial(ctx, socket); err == nil {
 		return conn, nil
 	}
-	if *c.passive {
+	if *c.passive || ctx.Value(ifRunning{}) != nil {
 		return nil, ErrNotRunning
 	}
 	// Of homes that start at once, all but one fail. Whose it was does not matter.

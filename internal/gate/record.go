@@ -58,6 +58,9 @@ func (p *passage) withOutcome(entry audit.Entry, reply *policy.Reply, err error)
 		entry.Detail = clip(err.Error())
 	} else {
 		entry.Status, entry.Detail, entry.Commit = reply.Status, clip(reply.Result), clip(reply.Commit)
+		for _, ref := range reply.Declined {
+			entry.Declined = append(entry.Declined, clip(ref))
+		}
 	}
 	return entry
 }

@@ -66,7 +66,7 @@ func (h *home) api(who signIn) http.Handler {
 	anyone := routes{mux, who}
 	handle(anyone, control.GetStatus, h.status)
 	handle(anyone, control.ListKeys, h.listKeys)
-	handle(anyone, control.StartRun, h.startRun)
+	handle(anyone, control.StartRun, h.startShieldedRun)
 	handle(anyone, control.EndRun, h.endRunByID)
 	handle(anyone, control.Deliver, h.deliver)
 	handle(anyone, control.VerifySVID, h.verifySVID)
@@ -75,6 +75,8 @@ func (h *home) api(who signIn) http.Handler {
 	handle(anyone, control.RevokeGrant, h.revokeGrant)
 	handle(anyone, control.ListRequests, listing(h.wallet.Requests))
 	handle(anyone, control.GetRequest, h.wallet.Request)
+	handle(anyone, control.AwaitRequests, h.awaitRequests)
+	handle(routes{mux, h.byPastRun}, control.SumUp, h.sumUpPastRun)
 
 	principals := routes{mux, principalsOnly(who)}
 	handle(principals, control.AddKey, h.addKey)
@@ -93,6 +95,10 @@ func (h *home) api(who signIn) http.Handler {
 	handle(principals, control.ExportGrant, h.exportGrant)
 	handle(principals, control.Approve, h.approve)
 	handle(principals, control.Deny, h.wallet.Deny)
+	handle(principals, control.AddNotifier, h.addNotifier)
+	handle(principals, control.ListNotifiers, h.listNotifiers)
+	handle(principals, control.TestNotifier, h.testNotifier)
+	handle(principals, control.RemoveNotifier, h.wallet.RemoveNotifier)
 	handle(principals, control.ExplainRequest, h.explain)
 	handle(principals, control.Examine, h.examine)
 	handle(principals, control.ReadAudit, h.wallet.Audit)

@@ -107,28 +107,30 @@ func (h *home) shutOut(run *liveRun, why string) {
 }
 
 // endRunByID lets a run end itself, and anyone end a run that is theirs to revoke.
-func (h *home) endRunByID(ctx context.Context, c wallet.Caller, end control.RunEnd) (control.None, error) {
+// Only the run itself gets a summary, which needs its tokens and so delays its end.
+func (h *home) endRunByID(ctx context.Context, c wallet.Caller, end control.RunEnd) (s control.Summary, err error) {
 	managed, err := h.wallet.Managed(ctx, c)
 	if err != nil {
-		return control.None{}, err
+		return s, err
 	}
 	if err := h.catchUp(ctx); err != nil {
-		return control.None{}, err
+		return s, err
 	}
 	run := h.runWithID(end.ID)
 	// Whose run it is shows only once it has been read. The operator can end one that cannot be.
 	if run != nil && !c.Operator && h.refresh(run) != nil {
-		return control.None{}, errNoStore
+		return s, errNoStore
 	}
 	if run == nil || !c.Operator && !slices.ContainsFunc(run.now().Uses, func(u wallet.Use) bool { return u.Concerns(c, managed) }) {
-		return control.None{}, hint.New("there is no live run "+end.ID, "see the runs with: wardyn-broker status")
+		return s, hint.New("there is no live run "+end.ID, "see the runs with: wardyn-broker status")
 	}
 	why := "it was ended by " + c.Holder.Name
 	if c.Run == end.ID {
 		why = fmt.Sprintf("it reported %.100q", end.Why) // its broker's words, or its agent's
+		s = h.sumUp(ctx, end.ID, run)
 	}
 	h.endRun(run, why)
-	return control.None{}, run.unrecorded
+	return s, run.unrecorded
 }
 
 func (h *home) liveRuns() []*liveRun {

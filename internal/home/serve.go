@@ -106,6 +106,7 @@ func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 	slog.Info("the home is running", "version", version.Version, "pid", os.Getpid(), "state", dir)
 	ready()
 	h.working.Go(h.keepTidy)
+	h.working.Go(h.keepAnnouncing)
 	h.waitForEnd()
 	return nil
 }

@@ -45,6 +45,9 @@ func (h *home) status(ctx context.Context, c wallet.Caller, _ control.None) (s c
 		}
 	}
 	slices.SortFunc(s.Runs, func(a, b control.RunStatus) int { return a.Started.Compare(b.Started) })
+	if s.Warnings, err = h.failingNotifiers(ctx, c); err != nil {
+		return s, err
+	}
 	s.Waiting, err = h.wallet.Requests(ctx, c, false)
 	return s, err
 }

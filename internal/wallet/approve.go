@@ -49,7 +49,7 @@ func (w *Wallet) Approve(ctx context.Context, c Caller, id string, forRun bool, 
 	})
 	if err == nil {
 		apply(r.Run)
-		w.announceDecision()
+		w.decided.raise()
 	}
 	return r, err
 }
@@ -68,7 +68,7 @@ func (w *Wallet) Deny(ctx context.Context, c Caller, id string) (r Request, err 
 		return w.decide(ctx, tx, r, e)
 	})
 	if err == nil {
-		w.announceDecision()
+		w.decided.raise()
 	}
 	return r, err
 }

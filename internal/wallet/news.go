@@ -18,6 +18,8 @@ type Change struct {
 	Key string `json:"key,omitempty"`
 	// All means that anything may have changed.
 	All bool `json:"all,omitempty"`
+	// Filed changes no run: a new request is waiting.
+	Filed bool `json:"filed,omitempty"`
 	// Heard changes nothing: the brokers of these runs are attached to a replica.
 	Heard []string `json:"heard,omitempty"`
 }
@@ -33,7 +35,7 @@ func (c Change) Concerns(r Run) bool {
 // makes every run be read again.
 func (w *Wallet) announce(ctx context.Context, tx *sql.Tx, e audit.Entry) error {
 	switch e.Event {
-	case audit.KeyRevealed, audit.GrantExported, audit.PrincipalAdded, audit.RetentionSet:
+	case audit.KeyRevealed, audit.GrantExported, audit.PrincipalAdded, audit.RetentionSet, audit.NotifierAdded, audit.NotifierRemoved:
 		return nil
 	case audit.Approved, audit.Denied:
 		return w.db.Announce(ctx, tx, Change{Run: e.Run})
@@ -43,7 +45,7 @@ func (w *Wallet) announce(ctx context.Context, tx *sql.Tx, e audit.Entry) error 
 }
 
 // Changes returns those after from, and the place to go on from. It wakes
-// whoever awaits a decision, since that may be among them.
+// whoever awaits a decision or a request, since that may be among them.
 func (w *Wallet) Changes(ctx context.Context, from store.Place) ([]Change, store.Place, error) {
 	news, err := store.ReadFeed[Change](ctx, w.db, from)
 	if err != nil {
@@ -53,7 +55,10 @@ func (w *Wallet) Changes(ctx context.Context, from store.Place) ([]Change, store
 		news.Items = []Change{{All: true}}
 	}
 	if slices.ContainsFunc(news.Items, func(c Change) bool { return c.All || c.Run != "" }) {
-		w.announceDecision()
+		w.decided.raise()
+	}
+	if slices.ContainsFunc(news.Items, func(c Change) bool { return c.All || c.Filed }) {
+		w.filed.raise()
 	}
 	return news.Items, news.Next, nil
 }

@@ -123,7 +123,7 @@ func (w *Wallet) addPrincipal(ctx context.Context, c Caller, p Principal, column
 	})
 }
 
-// RemovePrincipal deletes a principal with its keys, and revokes all that it holds.
+// RemovePrincipal deletes a principal with its keys and notifiers, and revokes all that it holds.
 func (w *Wallet) RemovePrincipal(ctx context.Context, c Caller, name string) (p Principal, err error) {
 	err = w.operate(ctx, c, audit.PrincipalRemoved, func(tx *sql.Tx, e *audit.Entry) error {
 		if p, err = principalNamed(ctx, tx, name); err != nil {
@@ -143,6 +143,9 @@ func (w *Wallet) RemovePrincipal(ctx context.Context, c Caller, name string) (p 
 			e.Detail += ", with key " + k.Name
 		}
 		if err := w.revoke(ctx, tx, "holder", p.ID); err != nil {
+			return err
+		}
+		if err := deleteNotifiers(ctx, tx, "owner", p.ID); err != nil {
 			return err
 		}
 		_, err = tx.ExecContext(ctx, "DELETE FROM principals WHERE id = $1", p.ID)

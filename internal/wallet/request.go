@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
@@ -44,6 +45,16 @@ type Request struct {
 
 	run Run
 	use int
+}
+
+// Rules names those that r's actions tripped, with commas between.
+func (r Request) Rules() string {
+	var rules []string
+	for _, f := range policy.FindingsOf(r.Actions) {
+		rules = append(rules, string(f.Rule))
+	}
+	slices.Sort(rules)
+	return strings.Join(slices.Compact(rules), ",")
 }
 
 // Requests lists the pending requests that c may decide or made, or all of
@@ -138,9 +149,7 @@ func (w *Wallet) requests(ctx context.Context, q store.Querier, condition string
 // Await returns the request's state once it is no longer pending, or ctx ends.
 func (w *Wallet) Await(ctx context.Context, id string) (State, error) {
 	for {
-		w.mu.Lock()
-		decided := w.decided
-		w.mu.Unlock()
+		decided := w.decided.next()
 		var state State
 		if err := w.db.QueryRowContext(ctx, "SELECT state FROM requests WHERE id = $1", id).Scan(&state); err != nil || state != Pending {
 			return state, err
@@ -153,9 +162,5 @@ func (w *Wallet) Await(ctx context.Context, id string) (State, error) {
 	}
 }
 
-func (w *Wallet) announceDecision() {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	close(w.decided)
-	w.decided = make(chan struct{})
-}
+// NextFiled returns a channel that is closed once another request may be waiting.
+func (w *Wallet) NextFiled() <-chan struct{} { return w.filed.next() }

@@ -61,6 +61,9 @@ func (w *Wallet) StepUp(ctx context.Context, run, keyID string, actions []policy
 		result.Request, result.State, err = w.file(ctx, tx, run, keyID, actions, fingerprint(keyID, trips))
 		return err
 	})
+	if result.State == Pending {
+		w.filed.raise()
+	}
 	return result, err
 }
 
@@ -82,6 +85,9 @@ func (w *Wallet) file(ctx context.Context, tx *sql.Tx, run, keyID string, action
 	var pending int
 	err = tx.QueryRowContext(ctx, "SELECT count(*) FROM requests WHERE run = $1 AND state = 'pending'", run).Scan(&pending)
 	if err != nil || pending >= maxPending {
+		return "", "", err
+	}
+	if err := w.db.Announce(ctx, tx, Change{Filed: true}); err != nil {
 		return "", "", err
 	}
 	id := NewID("req")

@@ -11,7 +11,6 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
@@ -29,15 +28,14 @@ type Wallet struct {
 	log   *audit.Log
 	now   func() time.Time
 
-	mu sync.Mutex
-	// decided is closed and replaced whenever a person decides a request.
-	decided chan struct{}
+	// These are raised whenever a request may have been decided, or filed.
+	decided, filed signal
 }
 
 // Open returns the wallet in db. operatorName names the first principal if
 // there is none yet.
 func Open(ctx context.Context, db *store.DB, v *vault.Vault, log *audit.Log, operatorName string) (*Wallet, error) {
-	w := &Wallet{db: db, vault: v, log: log, now: time.Now, decided: make(chan struct{})}
+	w := &Wallet{db: db, vault: v, log: log, now: time.Now}
 	return w, db.InTx(ctx, func(tx *sql.Tx) error { return w.findOperator(ctx, tx, operatorName) })
 }
 

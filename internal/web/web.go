@@ -44,7 +44,7 @@ type Home struct {
 
 	Approve               Call[control.Approval, wallet.Request]
 	Deny                  Call[string, wallet.Request]
-	EndRun                Call[control.RunEnd, control.None]
+	EndRun                Call[control.RunEnd, control.Summary]
 	CreateGrant           Call[control.NewGrant, []wallet.Grant]
 	RevokeGrant           Call[string, wallet.Grant]
 	DisableKey, EnableKey Call[string, wallet.Key]

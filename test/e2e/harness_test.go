@@ -159,7 +159,7 @@ func (w *world) exec(stdin, program string, args ...string) result {
 	if exit := (*exec.ExitError)(nil); !errors.As(err, &exit) {
 		check(w.t, err)
 	}
-	return result{w.t, filepath.Base(program) + " " + strings.Join(args, " "), stdout.String(), stderr.String(), cmd.ProcessState.ExitCode()}
+	return result{w.t, filepath.Base(program) + " " + strings.Join(args, " "), stdout.String(), withoutSummary(stderr.String()), cmd.ProcessState.ExitCode()}
 }
 
 func (w *world) write(path, content string) {
