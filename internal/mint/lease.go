@@ -2,9 +2,11 @@ package mint
 
 import (
 	"context"
+	"encoding/base64"
 	"io"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -33,6 +35,20 @@ type token struct {
 	reader cache.Reader
 	// worked is set once the forge has accepted the token.
 	worked atomic.Bool
+
+	deriving sync.Once
+	// derived is a function so that, like a Secret, it cannot be printed.
+	derived func() *needles
+}
+
+// needles covers the token, and the Basic credential in which git requests
+// carry it. A token is only ever sent with one username.
+func (t *token) needles(username string) *needles {
+	t.deriving.Do(func() {
+		n := needlesFor(t.value.Reveal(), base64.StdEncoding.EncodeToString([]byte(username+":"+t.value.Reveal())))
+		t.derived = func() *needles { return n }
+	})
+	return t.derived()
 }
 
 // Lease is one run's use of a key. It implements policy.Forge.
@@ -82,7 +98,7 @@ func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 			return nil, err
 		}
 		by := upstream.Spender{Account: t.account, Consumer: l.consumer, Reader: t.reader}
-		resp, err := l.link.Send(by, service, l.signed(req, service, t), scrubbing{l.link}.RoundTrip)
+		resp, err := l.link.Send(by, service, l.signed(req, service, t), scrubbingOf{l.link, t.needles(l.username)}.RoundTrip)
 		if err != nil {
 			return nil, err
 		}

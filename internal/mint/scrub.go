@@ -1,12 +1,9 @@
 package mint
 
 import (
-	"bytes"
-	"encoding/base64"
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 )
@@ -15,96 +12,62 @@ import (
 // wherever the reply or the error repeats it. Lengths stay the same.
 type scrubbing struct{ next http.RoundTripper }
 
+var errEncoded = errors.New("the forge compressed its reply in a way that was not asked for")
+
 func (s scrubbing) RoundTrip(req *http.Request) (*http.Response, error) {
-	needles := needlesOf(req)
+	_, credential, _ := strings.Cut(req.Header.Get("Authorization"), " ")
+	return scrubbingOf{s.next, needlesFor(credential)}.RoundTrip(req)
+}
+
+// scrubbingOf is scrubbing for a credential whose needles are known already.
+type scrubbingOf struct {
+	next    http.RoundTripper
+	needles *needles
+}
+
+func (s scrubbingOf) RoundTrip(req *http.Request) (*http.Response, error) {
+	needles := s.needles
 	resp, err := s.next.RoundTrip(req)
 	if err != nil {
-		return nil, needles.scrubError(err)
+		return nil, needles.blankError(err)
 	}
-	resp.Status = needles.scrubString(resp.Status)
+	if stillEncoded(req, resp) {
+		resp.Body.Close()
+		return nil, errEncoded
+	}
+	resp.Status = needles.blankString(resp.Status)
 	for _, values := range resp.Header {
 		for i, value := range values {
-			values[i] = needles.scrubString(value)
+			values[i] = needles.blankString(value)
 		}
 	}
-	resp.Body = &scrubbedBody{ReadCloser: resp.Body, needles: needles}
+	resp.Body = &scrubbedBody{ReadCloser: resp.Body, needles: needles, filter: needles.filterText}
+	if isGitResult(resp.Header.Get("Content-Type")) {
+		resp.Body = &scrubbedBody{ReadCloser: resp.Body, needles: needles, filter: (&sideBand{needles: needles}).filter}
+	}
 	// Callers read the URL from it, and must not find the credential there.
 	resp.Request = &http.Request{Method: req.Method, URL: req.URL}
 	return resp, nil
 }
 
-// needles are the forms in which a forge could echo a credential.
-type needles [][]byte
-
-func needlesOf(req *http.Request) needles {
-	_, sent, _ := strings.Cut(req.Header.Get("Authorization"), " ")
-	if sent == "" {
-		return nil
-	}
-	plain := sent
-	if _, password, ok := req.BasicAuth(); ok {
-		plain = password
-	}
-	// The last character of unpadded base64 depends on what follows, so it is left out.
-	encoded := base64.RawStdEncoding.EncodeToString([]byte(plain))
-	forms := []string{sent, plain, url.QueryEscape(plain), encoded[:len(encoded)-1]}
-	var n needles
-	for _, form := range slices.Compact(forms) {
-		n = append(n, []byte(form))
-	}
-	return n
-}
-
-// scrub blanks out every needle in b.
-func (n needles) scrub(b []byte) {
-	for _, needle := range n {
-		for rest := b; ; {
-			at := bytes.Index(rest, needle)
-			if at < 0 {
-				break
-			}
-			copy(rest[at:], bytes.Repeat([]byte("*"), len(needle)))
-			rest = rest[at+len(needle):]
-		}
-	}
-}
-
-func (n needles) scrubString(s string) string {
-	if len(s) < minToken {
-		return s
-	}
-	b := []byte(s)
-	n.scrub(b)
-	return string(b)
-}
-
-func (n needles) scrubError(err error) error {
-	if clean := n.scrubString(err.Error()); clean != err.Error() {
-		return errors.New(clean)
-	}
-	return err
-}
-
-// unfinished returns the length of the longest end of b that starts a needle.
-func (n needles) unfinished(b []byte) int {
-	longest := 0
-	for _, needle := range n {
-		for length := min(len(needle)-1, len(b)); length > longest; length-- {
-			if tail := b[len(b)-length:]; tail[0] == needle[0] && bytes.HasPrefix(needle, tail) {
-				longest = length
-			}
-		}
-	}
-	return longest
+// stillEncoded reports whether the transport left a body that cannot be searched.
+func stillEncoded(req *http.Request, resp *http.Response) bool {
+	empty := req.Method == http.MethodHead || resp.StatusCode == http.StatusNotModified || resp.ContentLength == 0
+	return !empty && slices.ContainsFunc(resp.Header["Content-Encoding"], func(encoding string) bool {
+		return encoding != "" && !strings.EqualFold(encoding, "identity")
+	})
 }
 
 // scrubbedBody streams. It holds back only what may be the start of a needle.
 type scrubbedBody struct {
 	io.ReadCloser
-	needles needles
-	ready   []byte // scrubbed, and not yet returned
-	held    []byte
-	err     error
+	needles *needles
+	// filter blanks the needles in chunk, and says how much of it may go on. The
+	// rest starts its next chunk.
+	filter func(chunk []byte, last bool) (cleared int)
+	ready  []byte // scrubbed, and not yet returned
+	held   []byte
+	err    error
 }
 
 func (b *scrubbedBody) Read(p []byte) (int, error) {
@@ -115,14 +78,10 @@ func (b *scrubbedBody) Read(p []byte) (int, error) {
 		if !inPlace {
 			chunk = slices.Concat(b.held, chunk)
 		}
-		b.needles.scrub(chunk)
-		cut := len(chunk)
-		if err != io.EOF {
-			cut -= b.needles.unfinished(chunk)
-		}
+		cut := b.filter(chunk, err == io.EOF)
 		b.held = append(b.held[:0], chunk[cut:]...)
 		if b.err = err; err != nil && err != io.EOF {
-			b.err = b.needles.scrubError(err)
+			b.err = b.needles.blankError(err)
 		}
 		if !inPlace {
 			b.ready = chunk[:cut]

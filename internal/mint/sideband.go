@@ -1,0 +1,89 @@
+package mint
+
+import (
+	"strconv"
+	"strings"
+)
+
+const (
+	// A packet starts with its length in hex, and on a side-band then has its band.
+	lengthSize, headerSize  = 4, 5
+	progressBand, errorBand = 2, 3
+	// maxHeldPackets is in bytes. It has room for the largest packet, and for a
+	// needle that is sent a byte to a packet.
+	maxHeldPackets = 128 << 10
+)
+
+func isGitResult(contentType string) bool {
+	return strings.HasPrefix(contentType, "application/x-git-") && strings.Contains(contentType, "-pack-result")
+}
+
+// sideBand finds a needle that lies across the packets of git's messages:
+// receive-pack relays a hook's output in pieces of 128 bytes.
+type sideBand struct {
+	needles *needles
+	// passing counts the bytes still to come of a packet that is no message.
+	passing int
+	// unframed is set once the packets have given way to a bare pack.
+	unframed bool
+}
+
+// message is where a packet's text lies in a chunk.
+type message struct{ start, end int }
+
+func (s *sideBand) filter(chunk []byte, last bool) (cleared int) {
+	messages, parsed := s.parse(chunk)
+	var text []byte
+	for _, m := range messages {
+		text = append(text, chunk[m.start:m.end]...)
+	}
+	if s.needles.blank(text) {
+		rest := text
+		for _, m := range messages {
+			rest = rest[copy(chunk[m.start:m.end], rest):]
+		}
+	}
+	if last {
+		return len(chunk)
+	}
+	cleared = parsed
+	for i, open := len(messages)-1, s.needles.unfinished(text); open > 0; i-- {
+		cleared, open = min(cleared, messages[i].start-headerSize), open-(messages[i].end-messages[i].start)
+	}
+	if len(chunk)-cleared > maxHeldPackets {
+		return parsed
+	}
+	if cleared < parsed {
+		s.passing, s.unframed = 0, false // the next chunk starts with a packet
+	}
+	return cleared
+}
+
+// parse returns the messages in chunk. What lies past parsed is the start of a
+// header or a message, which is returned too.
+func (s *sideBand) parse(chunk []byte) (messages []message, parsed int) {
+	for !s.unframed {
+		passed := min(s.passing, len(chunk)-parsed)
+		s.passing, parsed = s.passing-passed, parsed+passed
+		rest := chunk[parsed:]
+		if len(rest) < lengthSize {
+			return messages, parsed
+		}
+		length, err := strconv.ParseUint(string(rest[:lengthSize]), 16, 16)
+		switch size := int(length); {
+		case err != nil:
+			s.unframed = true
+		case size <= lengthSize:
+			s.passing = lengthSize
+		case len(rest) < headerSize:
+			return messages, parsed
+		case rest[lengthSize] != progressBand && rest[lengthSize] != errorBand:
+			s.passing = size
+		case len(rest) < size:
+			return append(messages, message{parsed + headerSize, len(chunk)}), parsed
+		default:
+			messages, parsed = append(messages, message{parsed + headerSize, parsed + size}), parsed+size
+		}
+	}
+	return messages, len(chunk)
+}
