@@ -166,6 +166,7 @@ func (b *Broker) Serve(listener net.Listener) {
 // Close ends the run, and returns once the home has revoked its tokens.
 func (b *Broker) Close(why string) (did control.Summary) {
 	b.server.Close()
+	b.home.ForRun(0) // the user is waiting for the command to exit
 	b.ahead.Save()
 	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()

@@ -14,29 +14,41 @@ import (
 const (
 	firstRetry, slowestRetry = 20 * time.Millisecond, 2 * time.Second
 	maxLastWord              = 1000
+	// homePatience is how long a request waits for a home that is coming back.
+	homePatience = 30 * time.Second
 )
 
 // startHeartbeat attaches to the home, and keeps attaching again whenever the
-// home goes away. Attaching starts a home if there is none.
+// home goes away. Attaching starts a home if there is none, unless it was stopped.
 func (b *Broker) startHeartbeat(ctx context.Context, report func(string)) error {
+	b.home.ForRun(homePatience)
 	ctx, b.stopHeartbeat = context.WithCancel(context.WithoutCancel(ctx))
 	beat, err := b.home.Attach(ctx)
 	if err != nil {
 		return err
 	}
 	go func() {
-		why := "the home no longer knows it"
-		for ; beat != nil; beat = b.attachAgain(ctx) {
-			if said, ended := lastWord(beat); ended {
-				why = said
-				break
-			}
-		}
+		why := b.keepAttached(ctx, beat)
 		if b.ended.CompareAndSwap(nil, &why) {
 			report("this run has been ended: " + why + "; git and gh no longer reach the forge")
 		}
 	}()
 	return nil
+}
+
+// keepAttached returns why the run is over.
+func (b *Broker) keepAttached(ctx context.Context, beat io.ReadCloser) string {
+	for {
+		if why, ended := lastWord(beat); ended {
+			return why
+		}
+		var err error
+		if beat, err = b.attachAgain(ctx); errors.Is(err, control.ErrStopped) {
+			return control.ErrStopped.Error()
+		} else if err != nil {
+			return "the home no longer knows it"
+		}
+	}
 }
 
 // lastWord blocks for as long as the heartbeat holds.
@@ -46,19 +58,19 @@ func lastWord(beat io.ReadCloser) (why string, ended bool) {
 	return strings.CutPrefix(string(body), control.Ended)
 }
 
-// attachAgain returns nil once the run is over.
-func (b *Broker) attachAgain(ctx context.Context) io.ReadCloser {
+// attachAgain fails only once the run is over.
+func (b *Broker) attachAgain(ctx context.Context) (io.ReadCloser, error) {
 	for pause := firstRetry; ; pause = min(2*pause, slowestRetry) {
 		select {
 		case <-ctx.Done():
-			return nil
+			return nil, ctx.Err()
 		case <-time.After(pause):
 		}
 		if _, err := os.Stat(b.Dir); errors.Is(err, os.ErrNotExist) {
-			return nil
+			return nil, err
 		}
-		if beat, err := b.home.Attach(ctx); err == nil || errors.Is(err, control.ErrRunEnded) {
-			return beat
+		if beat, err := b.home.Attach(ctx); err == nil || errors.Is(err, control.ErrRunEnded) || errors.Is(err, control.ErrStopped) {
+			return beat, err
 		}
 	}
 }

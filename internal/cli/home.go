@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -11,11 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
-	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/home"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 	"github.com/wardyn-broker/wardyn-broker/internal/version"
@@ -71,8 +68,7 @@ func newStopCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			client.Passive()
-			before, err := control.Stop.Call(c.Context(), client, control.None{})
+			before, err := client.StopHome(c.Context())
 			if errors.Is(err, control.ErrNotRunning) {
 				say("The home is not running.")
 				return nil
@@ -80,25 +76,10 @@ func newStopCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			if err := awaitExit(c.Context(), client); err != nil {
-				return hint.Wrap(err, "end it with: kill %d", before.PID)
-			}
 			say("Stopped the home. Runs ended: %d.", len(before.Runs))
 			return nil
 		},
 	})
-}
-
-// awaitExit returns once the home has let go of its lock.
-func awaitExit(ctx context.Context, client *control.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	lock := flock.New(client.Dir.Lock())
-	defer lock.Close()
-	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
-		return fmt.Errorf("the home has not stopped: %w", err)
-	}
-	return nil
 }
 
 func newVersionCommand() *cobra.Command {

@@ -37,7 +37,7 @@ type Client struct {
 	// Nested means that the caller is inside a run.
 	Nested bool
 
-	passive *bool
+	manner *manner
 	// public asks every caller for a credential. control may know the caller without one.
 	control, public endpoint
 	token           secret.Secret
@@ -49,9 +49,6 @@ func (c *Client) As(token secret.Secret) *Client {
 	other.Own, other.control, other.token = false, c.public, token
 	return &other
 }
-
-// Passive keeps the client from starting the home from now on.
-func (c *Client) Passive() { *c.passive = true }
 
 // Public returns a transport to the home that adds no credential.
 func (c *Client) Public() http.RoundTripper { return c.public }

@@ -29,35 +29,14 @@ const (
 // Local returns the operator's client of the home in dir, which it starts
 // whenever that is not running.
 func Local(dir state.Dir) *Client {
-	c := &Client{Dir: dir, passive: new(bool)}
+	c := &Client{Dir: dir, manner: new(manner)}
 	socket := func(path string) endpoint {
 		return endpoint{base: &url.URL{Scheme: "http", Host: "home"}, transport: newInline(func(ctx context.Context) (net.Conn, error) {
-			return c.dialLocal(ctx, path)
+			return c.manner.dialPatiently(ctx, func() (net.Conn, error) { return c.dialLocal(ctx, path) })
 		})}
 	}
 	c.Own, c.control, c.public = true, socket(dir.ControlSocket()), socket(dir.PublicSocket())
 	return c
-}
-
-type ifRunning struct{}
-
-// IfRunning returns a context whose calls do not start the home.
-func IfRunning(ctx context.Context) context.Context { return context.WithValue(ctx, ifRunning{}, true) }
-
-func (c *Client) dialLocal(ctx context.Context, socket string) (net.Conn, error) {
-	if conn, err := unixsock.Dial(ctx, socket); err == nil {
-		return conn, nil
-	}
-	if *c.passive || ctx.Value(ifRunning{}) != nil {
-		return nil, ErrNotRunning
-	}
-	// Of homes that start at once, all but one fail. Whose it was does not matter.
-	launchErr := launch(c.Dir)
-	conn, err := unixsock.Dial(ctx, socket)
-	if err != nil && launchErr != nil {
-		return nil, launchErr
-	}
-	return conn, err
 }
 
 // Remote returns a client of the home at rawURL. dir is for the files of its runs.
@@ -70,12 +49,17 @@ func Remote(dir state.Dir, rawURL string, trust Trust) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{Dir: dir, passive: new(bool), control: tlsEndpoint(base, signedIn), public: tlsEndpoint(base, anonymous)}, nil
+	m := new(manner)
+	return &Client{Dir: dir, manner: m, control: tlsEndpoint(base, signedIn, m), public: tlsEndpoint(base, anonymous, m)}, nil
 }
 
-func tlsEndpoint(base *url.URL, config *tls.Config) endpoint {
+func tlsEndpoint(base *url.URL, config *tls.Config, m *manner) endpoint {
+	dialer := net.Dialer{Timeout: 15 * time.Second}
+	dial := func(ctx context.Context, network, address string) (net.Conn, error) {
+		return m.dialPatiently(ctx, func() (net.Conn, error) { return dialer.DialContext(ctx, network, address) })
+	}
 	return endpoint{base: base, transport: &http.Transport{
-		Proxy: http.ProxyFromEnvironment, DialContext: (&net.Dialer{Timeout: 15 * time.Second}).DialContext,
+		Proxy: http.ProxyFromEnvironment, DialContext: dial,
 		TLSClientConfig: config, TLSHandshakeTimeout: 15 * time.Second, DisableCompression: true,
 		ForceAttemptHTTP2: true, HTTP2: &http.HTTP2Config{SendPingTimeout: PingAfter, PingTimeout: PingAfter},
 	}}
@@ -91,7 +75,7 @@ func Inside(socket string, runSecret secret.Secret) *Client {
 		transport: unixTransport(func(ctx context.Context) (net.Conn, error) { return unixsock.Dial(ctx, socket) }),
 		header:    http.Header{mintroute.SecretHeader: {runSecret.Reveal()}},
 	}
-	return &Client{Nested: true, passive: new(bool), control: e, public: e}
+	return &Client{Nested: true, manner: new(manner), control: e, public: e}
 }
 
 func unixTransport(dial func(context.Context) (net.Conn, error)) *http.Transport {

@@ -94,6 +94,9 @@ func open(ctx context.Context, dir state.Dir, storeURL string) (_ *home, err err
 	if h.wallet, err = wallet.Open(ctx, h.db, v, h.log, userName()); err != nil {
 		return nil, err
 	}
+	if err := h.finishStop(ctx); err != nil {
+		return nil, err
+	}
 	h.gate = gate.New(h.wallet, h.log)
 	h.place.Store(&store.Place{})
 	if err := h.catchUp(ctx); err != nil {

@@ -68,6 +68,19 @@ func (d Dir) MasterKey() string { return d.join("master.key") }
 // Lock is held by the running home.
 func (d Dir) Lock() string { return d.join("home.lock") }
 
+// LaunchLock is held by a command that is starting or stopping the home.
+func (d Dir) LaunchLock() string { return d.join("launch.lock") }
+
+// StopMark exists from a `stop` until the next home has started. Only the holder
+// of Lock changes it. It is empty, so that a full disk still has room for it.
+func (d Dir) StopMark() string { return d.join("stopped") }
+
+// WasStopped tells a home that was stopped from one that has died.
+func (d Dir) WasStopped() bool {
+	_, err := os.Stat(d.StopMark())
+	return err == nil
+}
+
 // Log receives the output of a home that was started on demand.
 func (d Dir) Log() string { return d.join("home.log") }
 

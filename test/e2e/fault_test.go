@@ -46,6 +46,5 @@ func TestRunsCanBeEndedWhileOneCannotBeRead(t *testing.T) {
 	w.do("sandbox end " + sound.ID).ok()
 	w.do("sandbox end " + unreadable.ID).ok()
 	w.do("status").ok().neverSays(sound.ID, unreadable.ID)
-	// Either could otherwise start a home after the test has stopped it.
 	eventually(t, "the brokers to leave", func() bool { return !attest.Find(sound.PID).Alive() && !attest.Find(unreadable.PID).Alive() })
 }

@@ -112,8 +112,11 @@ func TestRemoteRunPushesAndOutlivesItsHome(t *testing.T) {
 
 	check(t, syscall.Kill(a.status().PID, syscall.SIGKILL))
 	eventually(t, "the home to die", func() bool { return b.do("status").status != 0 })
-	agent.sh("git ls-remote origin").refused("unavailable")
+	meanwhile := agent.begin("touch asking; gh issue create --title meanwhile --body b")
+	eventually(t, "the agent to ask", func() bool { return b.sh("rm asking").status == 0 })
 	a.serveAt(strings.TrimPrefix(remote[0], "WARDYN_HOME=https://"))
+	meanwhile().ok()
+	a.wantIssues("meanwhile")
 
 	local.sh("git fetch").ok()
 
