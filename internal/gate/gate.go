@@ -104,7 +104,7 @@ func (g *Gate) Explain(r *http.Request, use *Use) ([]policy.Action, error) {
 
 func (g *Gate) open(r *http.Request, use *Use) *passage {
 	p := &passage{Gate: g, use: use, entry: newEntry(r, use)}
-	p.session = &policy.Session{Scope: use.Scope(), Forge: use.Forge, Bot: use.Bot, RunID: use.Run.ID, Run: p, Notes: p, Forks: p, Freshness: use.Freshness}
+	p.session = &policy.Session{Scope: use.Scope(), Forge: use.Forge, Bot: use.Bot, RunID: use.Run.ID, Run: p, Notes: p, Forks: p, Later: p, Freshness: use.Freshness}
 	p.exchange = use.Provider.Open(r, p.session)
 	return p
 }

@@ -51,6 +51,9 @@ func (p *passage) Noted(ctx context.Context, fact string) (bool, error) {
 	return p.wallet.Noted(ctx, p.use.Run.ID, fact)
 }
 
+// Go implements policy.Later.
+func (p *passage) Go(work func(context.Context)) { go work(p.use.Alive) }
+
 // Hold implements policy.Run.
 func (p *passage) Hold(ctx context.Context, repo policy.Repo, exclusive bool) error {
 	want := hold{repo: p.use.Upstream + " " + cmp.Or(repo.Network, repo.ID, repo.Name), weight: sharedHold}

@@ -18,7 +18,8 @@ import (
 // Provider sends each of one key's requests to the part that speaks its protocol.
 type Provider struct {
 	guard.Host
-	git, graphQL, rest policy.Provider
+	git           *gitproto.Provider
+	graphQL, rest policy.Provider
 }
 
 // New returns the provider for the forge at s. dir is a folder, and cursorKey
@@ -34,6 +35,9 @@ func New(s site.Site, dir string, cursorKey [32]byte) *Provider {
 func (p *Provider) Renew(ctx context.Context, s *policy.Session, name string, within time.Duration) bool {
 	return p.Lookup.Renew(ctx, s, name, within)
 }
+
+// Prepare gets ready for a push to the repository called name. It returns at once.
+func (p *Provider) Prepare(s *policy.Session, name string) { p.git.Judge.Prepare(s, name) }
 
 // Open implements policy.Provider.
 func (p *Provider) Open(r *http.Request, s *policy.Session) policy.Exchange {

@@ -43,8 +43,14 @@ func (x *advertExchange) Forward(ctx context.Context) (*policy.Reply, error) {
 	return reply(http.StatusOK, "application/x-"+service+"-advertisement", advert), nil
 }
 
-func (x *advertExchange) forFetch(ctx context.Context) ([]byte, error) {
-	advert, err := x.remote.Advert(ctx, smart.UploadPack, x.wantsV2())
+func (x *advertExchange) forFetch(ctx context.Context) (_ []byte, err error) {
+	var advert *smart.Advert
+	// With no API to follow a rename, git needs the redirect, and takes one only here.
+	if x.wantsV2() && x.judge.host != nil {
+		advert, err = x.remote.Offer(ctx)
+	} else {
+		advert, err = x.remote.Advert(ctx, smart.UploadPack, x.wantsV2())
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +69,7 @@ func (x *advertExchange) forPush(ctx context.Context) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	x.judge.prepare(x.session, x.remote, advert.Listed())
 	return advert.ForPush(), nil
 }
 

@@ -19,6 +19,8 @@ const maxFetchRequest = 64 << 20
 type fetchExchange struct {
 	request
 	rebuilt func() ([]byte, error)
+	// fetched is set once the forge has answered a request for objects.
+	fetched bool
 }
 
 func newFetchExchange(q request) *fetchExchange {
@@ -53,11 +55,20 @@ func (x *fetchExchange) Forward(ctx context.Context) (*policy.Reply, error) {
 	open := func() io.Reader { return bytes.NewReader(body) }
 	answer, err := x.remote.Post(ctx, smart.UploadPack, x.wantsV2(), int64(len(body)), open)
 	if err != nil {
+		x.remote.ForgetOffer()
 		return nil, err
 	}
+	x.fetched = !smart.IsListing(body)
 	return stream(http.StatusOK, resultType(smart.UploadPack), answer), nil
 }
 
 func (x *fetchExchange) Refuse(r *policy.Refusal) *policy.Reply {
 	return reply(http.StatusOK, resultType(smart.UploadPack), smart.Failure(r.Error()))
+}
+
+// Close prepares only now, so that the agent's own fetch has the network to itself.
+func (x *fetchExchange) Close() {
+	if x.fetched {
+		x.judge.prepareIfNeglected(x.session, x.remote)
+	}
 }

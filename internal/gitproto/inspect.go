@@ -65,6 +65,10 @@ func (j *Judge) snapshot(ctx context.Context, r *remote.Remote, tags []string) (
 	if err != nil {
 		return nil, err
 	}
+	return j.snapshotOf(r, refs)
+}
+
+func (j *Judge) snapshotOf(r *remote.Remote, refs *smart.Refs) (*snapshot, error) {
 	m, err := j.store.Open(r)
 	if err != nil {
 		return nil, err

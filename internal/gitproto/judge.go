@@ -21,6 +21,8 @@ type Judge struct {
 	host   Host
 	store  *mirror.Store
 	offers *remote.Offers
+
+	preparing preparations
 }
 
 // remote reaches a repository that the host resolved, by its canonical name.

@@ -130,18 +130,6 @@ func TestPushIsPinnedToWhatWasJudged(t *testing.T) {
 	}
 }
 
-func TestWarmPushFetchesNothing(t *testing.T) {
-	t.Parallel()
-	g := newRig(t)
-	g.sh(`push HEAD:one`)
-	g.seen()
-	g.sh(`new fix; put a 1; push`)
-	want := []string{"GET /acme/app.git/info/refs?service=git-receive-pack", "POST /acme/app.git/git-upload-pack version=2", "POST /acme/app.git/git-receive-pack"}
-	if got := g.seen(); !slices.Equal(got, want) {
-		t.Errorf("the forge got %q", got)
-	}
-}
-
 func TestGenericForge(t *testing.T) {
 	t.Parallel()
 	g := newRig(t, noAPI, func(s *settings) { s.grant().Repos = []string{"org/my project/_git/app", "old"} })

@@ -172,6 +172,7 @@ func (x *pushExchange) Forward(ctx context.Context) (*policy.Reply, error) {
 		answer.Effect = policy.Rejected
 	default:
 		answer.Effect, answer.Declined = policy.Applied, declined
+		x.judge.prepare(x.session, x.remote, push.Moved(declined))
 	}
 	return answer, nil
 }

@@ -53,12 +53,15 @@ type rig struct {
 	forge, gate *httptest.Server
 	provider    *gitproto.Provider
 
+	serving sync.RWMutex
+
 	mu sync.Mutex
 	settings
-	created  map[string]bool
-	requests []*http.Request
-	actions  []policy.Action
-	reply    *policy.Reply
+	background []chan bool
+	created    map[string]bool
+	requests   []*http.Request
+	actions    []policy.Action
+	reply      *policy.Reply
 }
 
 // settings are what a test can change, before the rig starts or through set.
@@ -98,6 +101,7 @@ func newRig(t testing.TB, options ...func(*settings)) *rig {
 	must(t, os.Mkdir(g.root+"/work", 0o700))
 	g.forge, g.gate = httptest.NewServer(http.HandlerFunc(g.serveForge)), httptest.NewServer(http.HandlerFunc(g.serveGate))
 	t.Cleanup(g.forge.Close)
+	t.Cleanup(g.settle)
 	t.Cleanup(g.gate.Close)
 	s, err := site.New(site.ForgeGit, forgeHost, g.forge.URL)
 	must(t, err)
@@ -193,16 +197,21 @@ func (g *rig) serveForge(w http.ResponseWriter, r *http.Request) {
 	backend.ServeHTTP(w, r)
 }
 
-// seen returns, and forgets, the requests that reached the forge.
+// seen returns, and forgets, the requests that reached the forge while a client waited.
 func (g *rig) seen() (lines []string) {
+	g.settle()
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for _, r := range g.requests {
-		lines = append(lines, strings.TrimSpace(r.Method+" "+r.RequestURI+" "+r.Header.Get("Git-Protocol")))
+		if !preparing(r) {
+			lines = append(lines, strings.TrimSpace(r.Method+" "+r.RequestURI+" "+r.Header.Get("Git-Protocol")))
+		}
 	}
 	g.requests = nil
 	return lines
 }
+
+func preparing(r *http.Request) bool { return strings.HasSuffix(r.UserAgent(), " preparing") }
 
 // last returns the actions and the reply of the last request to the gate.
 func (g *rig) last() ([]policy.Action, *policy.Reply) {
@@ -212,12 +221,37 @@ func (g *rig) last() ([]policy.Action, *policy.Reply) {
 }
 
 func (g *rig) session() *policy.Session {
-	return &policy.Session{Scope: g.now().scope, Forge: g, Run: g, RunID: g.root}
+	return &policy.Session{Scope: g.now().scope, Forge: g, Run: g, RunID: g.root, Later: g}
+}
+
+func (g *rig) Go(work func(context.Context)) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	done := make(chan bool)
+	g.background = append(g.background, done)
+	go func() { work(g.t.Context()); close(done) }()
+}
+
+// settle waits for the requests in progress, and for the work that they left for later.
+func (g *rig) settle() {
+	g.serving.Lock()
+	defer g.serving.Unlock()
+	for i := 0; ; i++ {
+		g.mu.Lock()
+		rest := g.background[i:]
+		g.mu.Unlock()
+		if len(rest) == 0 {
+			return
+		}
+		<-rest[0]
+	}
 }
 
 const nextStep = "To allow it, ask a person."
 
 func (g *rig) serveGate(w http.ResponseWriter, r *http.Request) {
+	g.serving.RLock()
+	defer g.serving.RUnlock()
 	r.Host = forgeHost
 	s := g.session()
 	x := g.provider.Open(r, s)
@@ -310,64 +344,4 @@ func (g *rig) Parent(_ context.Context, _ *policy.Session, repo policy.Repo) (st
 
 func (g *rig) Branch(_ context.Context, _ *policy.Session, _ policy.Repo, branch string) (gitproto.BranchRules, error) {
 	return g.now().rules[branch], nil
-}
-
-func allow(ops ...string) func(*settings) { return func(s *settings) { s.grant().Ops = ops } }
-
-func bases(globs ...string) func(*settings) { return func(s *settings) { s.grant().Bases = globs } }
-
-func branches(globs ...string) func(*settings) {
-	return func(s *settings) { s.grant().Branches = globs }
-}
-
-func protect(globs ...string) func(*settings) { return func(s *settings) { s.grant().Protect = globs } }
-
-func checkedOut(branch string) func(*settings) { return func(s *settings) { s.checkedOut = branch } }
-
-func rule(branch string, rules gitproto.BranchRules) func(*settings) {
-	return func(s *settings) {
-		all := map[string]gitproto.BranchRules{branch: rules}
-		maps.Insert(all, maps.All(s.rules))
-		s.rules = all
-	}
-}
-
-func forkOf(parent string) func(*settings) {
-	return func(s *settings) { s.parents = map[string]string{"acme/app": parent} }
-}
-
-func noAPI(s *settings) { s.noAPI = true }
-
-func oldServer(s *settings) { s.oldServer = true }
-
-type options = []func(*settings)
-
-// pushCase prepares with setup, and then runs push, by default of HEAD.
-type pushCase struct {
-	name, setup, push string
-	options           options
-	// want is what the refusal says. With none, the push must arrive.
-	want []string
-}
-
-func runPushCases(t *testing.T, cases []pushCase) {
-	t.Helper()
-	for _, c := range cases {
-		t.Run(c.name, func(t *testing.T) {
-			t.Parallel()
-			g := newRig(t, c.options...)
-			g.sh(c.setup)
-			if c.push == "" {
-				c.push = "push"
-			}
-			if len(c.want) > 0 {
-				g.refused(c.push, append(c.want, "[remote rejected]", nextStep)...)
-				return
-			}
-			before := g.forgeRefs()
-			if g.sh(c.push); g.forgeRefs() == before {
-				t.Error("nothing arrived")
-			}
-		})
-	}
 }

@@ -69,8 +69,15 @@ type Session struct {
 	Run   Run
 	Notes Notes
 	Forks Forks
+	Later Later
 	// Freshness is for the request itself, never for a look-up.
 	Freshness Freshness
+}
+
+// Later starts work that no request waits for.
+type Later interface {
+	// Go returns at once. The context ends when the run may no longer use the key.
+	Go(work func(context.Context))
 }
 
 // Notes keeps facts about one run for its later requests, which may come to another replica.

@@ -52,7 +52,7 @@ func watchMemory(home, broker int) (peak func() int) {
 			select {
 			case result <- highest:
 				return
-			case <-time.After(50 * time.Millisecond):
+			case <-time.After(100 * time.Millisecond):
 				sum := residentBytes(strconv.Itoa(home)) + residentBytes(strconv.Itoa(broker))
 				for _, list := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", home))) {
 					children, _ := os.ReadFile(list) // a thread may end

@@ -36,12 +36,22 @@ type Mirror struct {
 
 // Open returns r's mirror, which stays on disk at least until it is closed.
 func (s *Store) Open(r *remote.Remote) (*Mirror, error) {
-	sum := sha256.Sum256([]byte(r.Repo.ID + " " + r.URL))
-	f, err := s.hold(hex.EncodeToString(sum[:16]))
+	f, err := s.hold(folderName(r))
 	if err != nil {
 		return nil, err
 	}
 	return &Mirror{folder: f, store: s, remote: r}, nil
+}
+
+func folderName(r *remote.Remote) string {
+	sum := sha256.Sum256([]byte(r.Identity()))
+	return hex.EncodeToString(sum[:16])
+}
+
+// SyncedWithin reports whether r has a mirror on which Sync succeeded that recently.
+func (s *Store) SyncedWithin(r *remote.Remote, age time.Duration) bool {
+	info, err := os.Stat(filepath.Join(s.dir, folderName(r), completeFile))
+	return err == nil && time.Since(info.ModTime()) < age
 }
 
 // Close lets the mirror be evicted.
@@ -56,6 +66,7 @@ func (m *Mirror) Close() {
 // Sync fetches the history of those commits that the mirror lacks.
 func (m *Mirror) Sync(ctx context.Context, commits []string) error {
 	if len(without(commits, m.complete())) == 0 {
+		_ = os.Chtimes(m.file(completeFile), time.Time{}, time.Now()) // for SyncedWithin
 		return nil
 	}
 	return m.exclusively(ctx, func() error {

@@ -28,14 +28,30 @@ func NewOffers() *Offers {
 	return offers
 }
 
+// Offer asks what upload-pack is capable of, in version 2. An answer in that
+// version may come from memory. Any other lists refs, and is read afresh.
+func (r *Remote) Offer(ctx context.Context) (*smart.Advert, error) {
+	if offer, ok := r.Offers.Get(r.Identity()); ok && offer.V2 {
+		return offer, nil
+	}
+	advert, err := r.Advert(ctx, smart.UploadPack, true)
+	if err == nil {
+		r.Offers.Add(r.Identity(), &smart.Advert{V2: advert.V2, Capabilities: advert.Capabilities})
+	}
+	return advert, err
+}
+
+// ForgetOffer is for a request that failed, perhaps because the forge has changed.
+func (r *Remote) ForgetOffer() { r.Offers.Remove(r.Identity()) }
+
 // Refs reads afresh every branch, and at least the tags named in full.
 func (r *Remote) Refs(ctx context.Context, tags []string) (*smart.Refs, error) {
-	offer, ok := r.Offers.Get(r.URL)
-	if !ok || !offer.V2 {
-		var err error
-		if offer, err = r.readOffer(ctx); err != nil {
-			return nil, err
-		}
+	offer, err := r.Offer(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if !offer.SHA1() {
+		return nil, ErrSHA256
 	}
 	if !offer.V2 {
 		return offer.Listed(), nil
@@ -44,7 +60,7 @@ func (r *Remote) Refs(ctx context.Context, tags []string) (*smart.Refs, error) {
 		tags = []string{smart.Tags}
 	}
 	var refs *smart.Refs
-	err := r.ask(ctx, offer, offer.ListRequest(append([]string{smart.Heads}, tags...)), func(answer io.Reader) (err error) {
+	err = r.ask(ctx, offer, offer.ListRequest(append([]string{smart.Heads}, tags...)), func(answer io.Reader) (err error) {
 		refs, err = smart.ReadList(Bounded(answer, maxAdvert, "the forge's list of refs"))
 		return err
 	})
@@ -53,28 +69,19 @@ func (r *Remote) Refs(ctx context.Context, tags []string) (*smart.Refs, error) {
 
 // Pack writes to w a pack of wants and their history, less that of haves.
 func (r *Remote) Pack(ctx context.Context, w io.Writer, wants, haves []string) error {
-	offer, ok := r.Offers.Get(r.URL)
+	offer, ok := r.Offers.Get(r.Identity())
 	if !ok {
 		var err error
-		if offer, err = r.readOffer(ctx); err != nil {
+		if offer, err = r.Offer(ctx); err != nil {
 			return err
 		}
+	}
+	if !offer.SHA1() {
+		return ErrSHA256
 	}
 	return r.ask(ctx, offer, offer.PackRequest(wants, haves), func(answer io.Reader) error {
 		return smart.CopyPack(w, Bounded(answer, maxFetch, "the history of "+r.Repo.Asked))
 	})
-}
-
-func (r *Remote) readOffer(ctx context.Context) (*smart.Advert, error) {
-	advert, err := r.Advert(ctx, smart.UploadPack, true)
-	if err != nil {
-		return nil, err
-	}
-	if !advert.SHA1() {
-		return nil, ErrSHA256
-	}
-	r.Offers.Add(r.URL, &smart.Advert{V2: advert.V2, Capabilities: advert.Capabilities})
-	return advert, nil
 }
 
 // ErrSHA256 refuses to judge a repository that names objects by SHA-256.
@@ -87,7 +94,9 @@ func (r *Remote) ask(ctx context.Context, offer *smart.Advert, request []byte, r
 		err = read(answer)
 	}
 	if err != nil {
-		r.Offers.Remove(r.URL)
+		if ctx.Err() == nil {
+			r.ForgetOffer()
+		}
 		return fmt.Errorf("reading %s: %w", r.Repo.Asked, err)
 	}
 	finish(answer)

@@ -27,7 +27,12 @@ type Remote struct {
 	URL string
 	// Offers is shared by all of a key's remotes.
 	Offers *Offers
+	// Preparing tells the forge's log that no client waits for these requests.
+	Preparing bool
 }
+
+// Identity differs for a repository that has taken another's name.
+func (r *Remote) Identity() string { return r.Repo.ID + " " + r.URL }
 
 // StatusError is an answer from the forge that is not a success.
 type StatusError struct {
@@ -53,6 +58,9 @@ func (e *StatusError) Error() string {
 // Do sends req with the key's credential.
 func (r *Remote) Do(req *http.Request) (*http.Response, error) {
 	req.Header.Set("User-Agent", userAgent)
+	if r.Preparing {
+		req.Header.Set("User-Agent", userAgent+" preparing")
+	}
 	return r.Forge.Do(req, r.Repo.Name)
 }
 

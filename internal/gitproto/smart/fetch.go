@@ -1,6 +1,7 @@
 package smart
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -47,3 +48,6 @@ func rebuildFetchLine(line string) (string, error) {
 	}
 	return line, nil
 }
+
+// IsListing reports whether a rebuilt request asks for refs, and not for objects.
+func IsListing(request []byte) bool { return bytes.Contains(request, []byte("command=ls-refs\n")) }

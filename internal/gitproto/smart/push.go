@@ -70,6 +70,20 @@ func (p *Push) HasPack() bool {
 	return slices.ContainsFunc(p.Commands, func(c Command) bool { return c.New != "" })
 }
 
+// Moved returns the new values of the refs that were neither deleted nor declined.
+func (p *Push) Moved(declined []string) *Refs {
+	refs := &Refs{IDs: map[string]string{}}
+	for _, c := range p.Commands {
+		if c.New != "" {
+			refs.IDs[c.Ref] = c.New
+		}
+	}
+	for _, ref := range declined {
+		delete(refs.IDs, ref)
+	}
+	return refs
+}
+
 // Encode writes the commands anew, without push options.
 func (p *Push) Encode() []byte {
 	capabilities := slices.DeleteFunc(slices.Clone(p.Capabilities), func(c string) bool {
