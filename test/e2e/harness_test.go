@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -29,6 +30,8 @@ type world struct {
 	// dir is where commands run: at first a checkout of acme/app.
 	dir string
 	env []string
+	// lifetime, if set, is how long a command may last in place of patience.
+	lifetime time.Duration
 }
 
 // bareWorld has no key, no checkout and no running home.
@@ -143,7 +146,7 @@ func (w *world) sh(script string) result {
 }
 
 func (w *world) command(program string, args ...string) *exec.Cmd {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(w.lifetime, patience))
 	w.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Dir, cmd.Env, cmd.WaitDelay = w.dir, w.env, 10*time.Second
