@@ -18,7 +18,8 @@ programs: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/...
 
 # It is remade only when a source changes, so that `make && sudo make install` runs no Go as root.
-.build/installable: $(shell find cmd internal deploy docs scripts tools/gh tools/notices ! -name '*[ :\#%]*') \
+# The slashes keep a folder from being taken for the target of that name.
+.build/installable: $(shell find cmd/ internal/ deploy/ docs/ scripts/ tools/gh/ tools/notices/ ! -name '*[ :\#%]*') \
 		$(wildcard *.md) go.mod go.sum Makefile packages.mk
 	@command -v go >/dev/null || { echo 'Go is not on the PATH. For sudo, run make first, and then sudo make install.' >&2; exit 1; }
 	@$(MAKE) --no-print-directory programs
