@@ -86,8 +86,11 @@ func flagTable(flags *pflag.FlagSet) string {
 		if f.Shorthand != "" {
 			name = "-" + f.Shorthand + ", " + name
 		}
+		if value == strings.ToLower(value) { // the name of a type
+			value = strings.ToUpper(value)
+		}
 		if f.NoOptDefVal == "" {
-			name += " " + strings.ToUpper(value)
+			name += " " + value
 		}
 		if usage = cell(usage); !zeroDefault.MatchString(f.DefValue) {
 			usage += " (default `" + f.DefValue + "`)"
