@@ -1,4 +1,5 @@
-// Command wardyn-git-helper gives git a handle from the sandbox's broker.
+// Command wardyn-git-helper gives git a handle, or a commit's signature, from
+// the sandbox's broker.
 package main
 
 import (
@@ -6,15 +7,26 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/credhelper"
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/inert"
+	"github.com/wardyn-broker/wardyn-broker/internal/signhelper"
 )
 
 const usage = "usage: wardyn-git-helper [--secret-file PATH] get|store|erase"
 
 func main() {
+	if len(os.Args) > 1 && os.Args[1] == signhelper.Flag {
+		if err := signhelper.Run(context.Background(), os.Args[1:]); err != nil {
+			fmt.Fprintln(os.Stderr, inert.Text(strings.TrimSpace(err.Error()+"\n"+hint.Of(err))))
+			os.Exit(credhelper.ExitFailed)
+		}
+		return
+	}
 	helper := credhelper.Helper{Getenv: os.Getenv, Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr}
 	flags := pflag.NewFlagSet("wardyn-git-helper", pflag.ContinueOnError)
 	flags.StringVar(&helper.SecretFile, "secret-file", "", "file that holds the run's secret")

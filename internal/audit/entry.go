@@ -39,6 +39,7 @@ const (
 	RunEnded         Event = "run.ended"
 	Approved         Event = "request.approved"
 	Denied           Event = "request.denied"
+	SavedRemoved     Event = "saved.removed"
 	SessionStarted   Event = "session.started"
 	MasterRotated    Event = "master.rotated"
 	NotifierAdded    Event = "notifier.added"

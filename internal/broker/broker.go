@@ -51,6 +51,8 @@ type Broker struct {
 	runID   string
 	grants  []control.Grant
 	private []string
+	// signingKey is a public key, or "".
+	signingKey string
 	// deliver means that the mint route answers with real tokens.
 	deliver bool
 	// secret is what the sandbox shows at the mint route.
@@ -77,8 +79,9 @@ type Broker struct {
 }
 
 var (
-	runID    = regexp.MustCompile(`^run_\w+$`)
-	errNoRun = errors.New("the home's answer describes no run")
+	runID      = regexp.MustCompile(`^run_\w+$`)
+	signingKey = regexp.MustCompile(`^([\w-]+ [\w+/=]+)?$`)
+	errNoRun   = errors.New("the home's answer describes no run")
 )
 
 // Options are what the home has no say in.
@@ -96,7 +99,8 @@ type Options struct {
 func Start(ctx context.Context, home *control.Client, dir state.Dir, run control.StartedRun, o Options) (*Broker, error) {
 	token := secret.New(run.Token)
 	b := &Broker{
-		Dir: dir.Run(run.ID), runID: run.ID, grants: run.Grants, private: run.Private.Paths, deliver: run.Deliver, home: home.As(token),
+		Dir: dir.Run(run.ID), runID: run.ID, grants: run.Grants, private: run.Private.Paths, signingKey: run.SigningKey,
+		deliver: run.Deliver, home: home.As(token),
 		secret: secret.Random(), handles: newHandles(), tunnels: newTunnels(), attestation: o.Attestation,
 		binding: newBinding(run), toAPI: apiRelay(home.Public(), token),
 	}
@@ -104,7 +108,7 @@ func Start(ctx context.Context, home *control.Client, dir state.Dir, run control
 	b.ahead = ahead.New(link, presented, dir.Habits(o.Folder))
 	b.toGate = gateRelay(b.ahead)
 	// These go into paths and git's settings, and a remote home is not trusted with this machine.
-	if !runID.MatchString(run.ID) {
+	if !runID.MatchString(run.ID) || !signingKey.MatchString(run.SigningKey) {
 		return nil, errNoRun
 	}
 	for _, g := range run.Grants {

@@ -40,6 +40,8 @@ func (b *Broker) serveOwn(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, notAttested+err.Error())
 	case route == mintroute.MintPath && r.Method == http.MethodPost:
 		b.mint(w, r)
+	case route == mintroute.SignPath && r.Method == http.MethodPost:
+		b.sign(w, r)
 	case route == mintroute.RenewPath && r.Method == http.MethodPost:
 		b.renew(w, r)
 	case strings.HasPrefix(route, mintroute.ApprovalPath) && r.Method == http.MethodGet:

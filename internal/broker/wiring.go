@@ -51,6 +51,7 @@ func (b *Broker) variables(v View) []string {
 		mintroute.EnvSecret + "=" + b.secret.Reveal(),
 		mintroute.EnvGitHubGrant + "=" + gitHubGrant,
 		mintroute.EnvPATGrants + "=" + string(grantsJSON),
+		mintroute.EnvSigningKey + "=" + b.signingKey,
 	}
 	if len(apiHosts) > 0 && !slices.Contains(apiHosts, "github.com") {
 		env = append(env, "GH_HOST="+apiHosts[0])
@@ -85,7 +86,7 @@ func (b *Broker) gitSettings(v View) []checkout.Setting {
 			}
 		}
 	}
-	return settings
+	return append(settings, b.signingSettings(v)...)
 }
 
 func shellQuote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 		newKeyCommand(), newRunCommand(), newExecCommand(), newSandboxCommand(), newPrincipalCommand(), newGrantCommand(),
 		newRequestCommand(), newApproveCommand(), newDenyCommand(), newNotifyCommand(), newUICommand(),
 		newAuditCommand(), newExplainCommand(), newDoctorCommand(), newStatusCommand(), newServeCommand(), newStopCommand(),
-		newVersionCommand(), newOperationsTopic())
+		newConfigCommand(), newSavedCommand(), newVersionCommand(), newOperationsTopic())
 	root.Example = `  wardyn-broker key add work --from-gh
   wardyn-broker run -- claude`
 	addHomeFlags(root.PersistentFlags())

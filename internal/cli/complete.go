@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
-	"github.com/wardyn-broker/wardyn-broker/internal/github/catalog"
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/profile"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
@@ -42,6 +42,7 @@ func addCompletions(c *cobra.Command) {
 		"allow": operationChoices, "op": operationChoices, "can": words(append(slices.Clone(wallet.KeyCapabilities), wallet.CanAdd)...),
 		"forge": words(site.ForgeGitHub, site.ForgeGit), "deliver": words(deliverHandle, deliverToken),
 		"sandbox": words("bwrap", "container", "none"), "network": words("host", "none"), "engine": words("podman", "docker"),
+		"agent": words(profile.Names()...), "profile": profileChoices,
 	} {
 		_ = c.RegisterFlagCompletionFunc(flag, offer.complete) // fails if c has no such flag
 	}
@@ -57,7 +58,7 @@ func argumentChoices(c *cobra.Command) choices {
 	}
 	return map[string]choices{
 		"key": keyChoices, "grant": grantChoices, "principal": principalChoices, "sandbox": runChoices,
-		"request": requestChoices, "approve": requestChoices, "deny": requestChoices, "notify": notifierChoices,
+		"request": requestChoices, "approve": requestChoices, "deny": requestChoices, "saved": savedChoices, "notify": notifierChoices,
 	}[strings.Fields(c.CommandPath())[1]]
 }
 
@@ -129,6 +130,6 @@ func runChoices(c *cobra.Command) []choice {
 }
 
 func operationChoices(*cobra.Command) []choice {
-	return append(choicesOf(catalog.Catalog().Operations, func(op policy.Operation) choice { return choice{op.Name, op.Help} }),
+	return append(choicesOf(allOperations().Operations, func(op policy.Operation) choice { return choice{op.Name, op.Help} }),
 		choice{policy.DefaultSet, "What a run gets unless it asks for something else"})
 }

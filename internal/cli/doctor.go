@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/config"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 )
 
@@ -23,6 +24,7 @@ it changes nothing. It takes run's flags. A failure makes it exit with status
 	}
 	addAskFlags(c.Flags(), &o.ask)
 	addSandboxFlags(c.Flags(), &o.sandbox)
+	o.defaults.addFlags(c.Flags())
 	asJSON := jsonFlag(c)
 	c.RunE = func(c *cobra.Command, _ []string) (err error) {
 		if insideRun() {
@@ -43,8 +45,9 @@ it changes nothing. It takes run's flags. A failure makes it exit with status
 }
 
 // examine goes as far as it can, whatever fails on the way.
-func (o runOptions) examine(c *cobra.Command) []control.Check {
-	checks := o.examineSandbox(c)
+func (o *runOptions) examine(c *cobra.Command) []control.Check {
+	configured := o.examineConfig(c)
+	checks := append(o.examineSandbox(c), configured...)
 	home, err := connect(c)
 	if err != nil {
 		return append(checks, control.Check{Name: "home"}.Fails(err))
@@ -65,6 +68,22 @@ func (o runOptions) examine(c *cobra.Command) []control.Check {
 		return append(checks, control.Check{Name: "home"}.Fails(err))
 	}
 	return append(checks, found...)
+}
+
+// examineConfig applies the config file, so that the other checks are of the run that it gives.
+func (o *runOptions) examineConfig(c *cobra.Command) []control.Check {
+	_, at, err := o.defaults.begin(c, &o.ask)
+	if o.defaults.trust == nil || err == nil && o.defaults.file == nil {
+		return nil // there is no file, or a later check names the fault
+	}
+	if err == nil {
+		err = o.defaults.admit(at)
+	}
+	check := control.Check{Name: "config", Subject: config.Path()}
+	if err != nil {
+		return []control.Check{check.Fails(err)}
+	}
+	return []control.Check{check.Is(control.Passed, "%d of its settings hold here", len(o.defaults.settings))}
 }
 
 // printChecks puts a fix below its check on a terminal, and beside it in a pipe.

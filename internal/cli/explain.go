@@ -18,9 +18,10 @@ import (
 const maxExplainedBody = 32 << 20
 
 type explainOptions struct {
-	ask    control.Ask
-	input  string
-	asJSON *bool
+	ask      control.Ask
+	defaults defaults
+	input    string
+	asJSON   *bool
 }
 
 func newExplainCommand() *cobra.Command {
@@ -46,6 +47,7 @@ would make it here. The request is judged, but not sent.`,
 	o.asJSON = jsonFlag(c)
 	c.Flags().StringVar(&o.input, "input", "", "read the request's body from `FILE`, or - for standard input")
 	addAskFlags(c.Flags(), &o.ask)
+	o.defaults.addFlags(c.Flags())
 	return c
 }
 
@@ -73,8 +75,11 @@ func (o explainOptions) explainEntry(c *cobra.Command, number string) error {
 	return o.print(control.Explain(e.Actions, e.Findings), approvals)
 }
 
-func (o explainOptions) explainRequest(c *cobra.Command, method, url string) error {
-	at, err := here()
+func (o *explainOptions) explainRequest(c *cobra.Command, method, url string) error {
+	home, at, err := o.defaults.begin(c, &o.ask)
+	if err == nil {
+		err = o.defaults.admit(at)
+	}
 	if err != nil {
 		return err
 	}
@@ -82,9 +87,9 @@ func (o explainOptions) explainRequest(c *cobra.Command, method, url string) err
 	if question.Body, err = readInput(o.input); err != nil {
 		return err
 	}
-	answer, err := call(c, control.ExplainRequest, question)
+	answer, err := control.ExplainRequest.Call(c.Context(), home, question)
 	if err != nil {
-		return err
+		return o.defaults.blame(err)
 	}
 	return o.print(answer, nil)
 }

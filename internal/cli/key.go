@@ -11,6 +11,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
 	"github.com/wardyn-broker/wardyn-broker/internal/secretfile"
+	"github.com/wardyn-broker/wardyn-broker/internal/signing"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
@@ -34,7 +35,7 @@ func newKeyCommand() *cobra.Command {
 		func(k wallet.Key) { say("Enabled key %s.", k.Name) })
 	remove := verb("remove NAME", "Delete a key, with its grants and runs", keyName, control.RemoveKey,
 		func(k wallet.Key) {
-			say("Removed key %s. It stays valid at %s until you revoke it there.", k.Name, k.Host)
+			say("Removed key %s. It stays valid at %s until you revoke it there.", k.Name, cmp.Or(k.Host, "any forge that has it"))
 		})
 	return group("key", "Add, rotate and remove keys",
 		newKeyAddCommand(), newKeyRotateCommand(), example(newKeyEditCommand(), "key edit work --repo 'acme/*' --allow default,pr.merge"),
@@ -48,7 +49,7 @@ func newKeyCommand() *cobra.Command {
 
 func askToRemoveKey(c *cobra.Command, args []string) (string, error) {
 	k, err := call(c, control.GetKey, args[0])
-	return fmt.Sprintf("Delete key %s for %s, with its secret, grants and runs?", k.Name, k.Host), err
+	return fmt.Sprintf("Delete key %s for %s, with its secret, grants and runs?", k.Name, cmp.Or(k.Host, "signing")), err
 }
 
 func keyState(k wallet.Key) string {
@@ -65,6 +66,7 @@ func showKey(k wallet.Key) error {
 	field("Host", k.Host)
 	field("Upstream", k.Upstream)
 	field("Acts as", k.Login)
+	field("Public key", k.PublicKey)
 	field("State", keyState(k))
 	field("Serves", commas(k.Scope.Repos))
 	field("Allows", commas(k.Scope.Ops))
@@ -76,9 +78,14 @@ func showKey(k wallet.Key) error {
 }
 
 func sayStored(what string, k wallet.Key) {
-	if k.Login == "" {
+	switch {
+	case k.Kind == wallet.KindSigning:
+		say("%s key %s, which signs the commits of your runs. Its public key is:", what, k.Name)
+		fmt.Println(inert.Line(k.PublicKey))
+		say("For GitHub to show them as verified, add it as a Signing Key at https://github.com/settings/ssh/new")
+	case k.Login == "":
 		say("%s key %s for %s.", what, k.Name, k.Host)
-	} else {
+	default:
 		say("%s key %s for %s, which acts as %s.", what, k.Name, k.Host, k.Login)
 	}
 	if k.File != "" {
@@ -91,18 +98,23 @@ func newKeyAddCommand() *cobra.Command {
 	var source secretSource
 	var org string
 	c := &cobra.Command{
-		Use:   "add NAME (--from-gh | --create-app | --pat-stdin | --pat-file FILE | --app-id N --app-key FILE)",
-		Short: "Store a token or a GitHub App's key, or create an App",
+		Use:   "add NAME (--from-gh | --create-app | --pat-stdin | --pat-file FILE | --app-id N --app-key FILE | --signing)",
+		Short: "Store a token or a GitHub App's key, or create an App or a signing key",
 		Example: `  wardyn-broker key add work --from-gh
   wardyn-broker key add bot --create-app --org acme
   wardyn-broker key add bot --app-id 12345 --app-key bot.pem --repo 'acme/*'
-  wardyn-broker key add lab --forge git --host gitlab.com --pat-stdin < token.txt`,
+  wardyn-broker key add lab --forge git --host gitlab.com --pat-stdin < token.txt
+  wardyn-broker key add sign --signing`,
 		Args: one("name for the key"),
 		RunE: func(c *cobra.Command, args []string) (err error) {
 			if c.Flag("org").Changed && !source.createApp {
 				return hint.New("--org says who owns a new App", "add --create-app, or limit this key with --repo 'ORG/*'")
 			}
-			source.given.Host = cmp.Or(source.given.Host, "github.com")
+			if source.signing || source.signingFile != "" {
+				key.Forge = signing.Forge
+			} else {
+				source.given.Host = cmp.Or(source.given.Host, "github.com")
+			}
 			if key.NewSecret, err = source.read(c, args[0]); err != nil {
 				return err
 			}

@@ -2,12 +2,20 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/catalog"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/signing"
 )
+
+// allOperations has all that --allow takes.
+func allOperations() policy.Catalog {
+	return policy.Catalog{Operations: slices.Concat(catalog.Catalog().Operations, signing.Catalog().Operations)}
+}
 
 // newOperationsTopic is `help operations`, drawn from the catalog.
 func newOperationsTopic() *cobra.Command {
@@ -15,7 +23,7 @@ func newOperationsTopic() *cobra.Command {
 	c.SetHelpFunc(func(c *cobra.Command, _ []string) {
 		out := tabwriter.NewWriter(c.OutOrStdout(), 0, 0, 2, ' ', 0)
 		fmt.Fprintln(out, "Operations. Those marked * make up the set called default.")
-		for _, op := range catalog.Catalog().Operations {
+		for _, op := range allOperations().Operations {
 			mark := " "
 			if op.Default {
 				mark = "*"

@@ -17,6 +17,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/install"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
+	"github.com/wardyn-broker/wardyn-broker/internal/profile"
 	"github.com/wardyn-broker/wardyn-broker/internal/sandbox"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 )
@@ -44,7 +45,7 @@ with the command's status.`,
 				return hint.New("there is no command to run", "put it after --, as in: wardyn-broker run -- bash")
 			}
 			o.sandbox.Command = args
-			return o.run(c)
+			return o.defaults.blame(o.run(c))
 		},
 	}
 	f := c.Flags()
@@ -59,18 +60,15 @@ func addSandboxFlags(f *pflag.FlagSet, spec *sandbox.Spec) {
 	f.StringVar(&spec.Image, "image", "", "with --sandbox container: the `IMAGE`, which must have agent-run")
 	f.StringVar(&spec.Engine, "engine", "", "with --sandbox container: podman or docker (default: the first that is installed)")
 	f.StringVar(&spec.Network, "network", "host", "host, or none for brokered hosts only")
+	f.StringVar(&spec.Agent, "agent", "", "the built-in profile: "+strings.Join(profile.Names(), ", ")+" (default: by the command's name)")
 	f.StringArrayVar(&spec.Mounts, "mount", nil, "make `PATH[:ro]` visible in the sandbox (repeatable)")
 }
 
-func (o runOptions) run(c *cobra.Command) error {
+func (o *runOptions) run(c *cobra.Command) error {
 	if err := o.check(); err != nil {
 		return err
 	}
-	home, err := connect(c)
-	if err != nil {
-		return err
-	}
-	at, err := here()
+	home, at, err := o.defaults.begin(c, &o.ask)
 	if err != nil {
 		return err
 	}
@@ -90,6 +88,9 @@ func (o runOptions) run(c *cobra.Command) error {
 	}
 
 	o.ask.Writable = spec.Writable()
+	if err := o.defaults.admit(at, o.ask.Writable...); err != nil {
+		return err
+	}
 	asked := o.newRun(at, filepath.Base(spec.Command[0]))
 	if home.Own {
 		asked.Environ = spec.Environ
@@ -168,6 +169,7 @@ func (o runOptions) spec(c *cobra.Command, home *control.Client, dir state.Dir, 
 // wire connects the sandbox to its broker.
 func wire(b *broker.Broker, spec *sandbox.Spec, remotes []string) (err error) {
 	spec.RunDir, spec.Hosts, spec.ServeProxy, spec.Anchor = b.Dir, b.Hosts, b.Serve, b.Anchor
+	spec.Signs = b.Signs()
 	b.Offline = spec.Network == "none" || os.Getenv(mintroute.EnvOffline) != ""
 	if spec.Kind == sandbox.KindContainer {
 		spec.Invite = func(base mintroute.Launch, host string) (mintroute.Invitation, error) {

@@ -21,6 +21,7 @@ const (
 // runTerms are the flags that `run` and `sandbox create` share.
 type runTerms struct {
 	ask          control.Ask
+	defaults     defaults
 	approvalWait time.Duration
 	maxStale     time.Duration
 	labels       map[string]string
@@ -29,6 +30,7 @@ type runTerms struct {
 
 func (t *runTerms) addFlags(f *pflag.FlagSet) {
 	addAskFlags(f, &t.ask)
+	t.defaults.addFlags(f)
 	f.DurationVar(&t.approvalWait, "approval-wait", 0, "let a refused command wait this long for a person's approval")
 	f.DurationVar(&t.maxStale, "max-stale", 0, "accept API replies this old, to save quota; the run still sees its own writes")
 	addLabelFlag(f, &t.labels, "put `NAME=VALUE` on the run's audit entries (repeatable)")
@@ -46,7 +48,7 @@ func (t runTerms) check() error {
 }
 
 func (t runTerms) newRun(at place, program string) control.NewRun {
-	return control.NewRun{Ask: at.complete(t.ask), Program: program, Labels: t.labels, ApprovalWait: t.approvalWait, Deliver: t.deliver == deliverToken}
+	return control.NewRun{Ask: at.complete(t.ask), Program: program, Labels: t.defaults.labels(t.labels), ApprovalWait: t.approvalWait, Deliver: t.deliver == deliverToken}
 }
 
 func (t runTerms) brokerOptions(at place, how broker.Attestation, report func(string)) broker.Options {

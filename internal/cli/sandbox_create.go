@@ -124,7 +124,7 @@ func detach(supervisor int) (createdSandbox, error) {
 	return report.Sandbox, nil
 }
 
-func (o createOptions) serveDetached(c *cobra.Command) error {
+func (o *createOptions) serveDetached(c *cobra.Command) error {
 	syscall.CloseOnExec(reportFD) // a home that we start must not hold it open
 	pipe := os.NewFile(reportFD, "report")
 	defer pipe.Close()
@@ -139,7 +139,7 @@ func (o createOptions) serveDetached(c *cobra.Command) error {
 }
 
 // serve is the broker from the start of the run to its end.
-func (o createOptions) serve(c *cobra.Command, ready func(createdSandbox) error) error {
+func (o *createOptions) serve(c *cobra.Command, ready func(createdSandbox) error) error {
 	signalled, stop := signal.NotifyContext(c.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	orphaned, err := supervise(signalled, o.supervisor)
@@ -158,12 +158,11 @@ func (o createOptions) serve(c *cobra.Command, ready func(createdSandbox) error)
 	if _, err := stateDir(); err != nil {
 		return err
 	}
-	home, err := connect(c)
+	home, at, err := o.defaults.begin(c, &o.ask)
 	if err != nil {
 		return err
 	}
-	at, err := here()
-	if err != nil {
+	if err := o.defaults.admit(at); err != nil {
 		return err
 	}
 	if at.checkout == nil {
@@ -173,7 +172,7 @@ func (o createOptions) serve(c *cobra.Command, ready func(createdSandbox) error)
 	asked.ListPrivate = true
 	run, err := control.StartRun.Call(signalled, home, asked)
 	if err != nil {
-		return err
+		return o.defaults.blame(err)
 	}
 	warnIfGuessed(run.Private)
 	cutOff := make(chan struct{})

@@ -17,6 +17,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/install"
+	"github.com/wardyn-broker/wardyn-broker/internal/mint"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/secretfile"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
@@ -26,6 +27,9 @@ import (
 type secretSource struct {
 	fromGH, stdin   bool
 	patFile, appKey string
+	// signing means a new signing key.
+	signing     bool
+	signingFile string
 	// createApp means that the home gets the secret from GitHub.
 	createApp bool
 	given     control.NewSecret
@@ -37,6 +41,8 @@ func (s *secretSource) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&s.patFile, "pat-file", "", "read a token from `FILE`, now and whenever it changes")
 	f.Int64Var(&s.given.AppID, "app-id", 0, "the GitHub App's `ID`")
 	f.StringVar(&s.appKey, "app-key", "", "read the App's private key from `FILE`, now and whenever it changes")
+	f.BoolVar(&s.signing, "signing", false, "make a new SSH key that signs commits")
+	f.StringVar(&s.signingFile, "signing-file", "", "sign commits with the SSH private key in `FILE`")
 	f.StringVar(&s.given.Host, "host", "", "the forge's `HOST`, as in git remotes (for a new key, github.com)")
 	f.String("upstream", "", "send the host's traffic to this `URL`, in GitHub Enterprise Server's layout")
 	f.StringVar(&s.given.Username, "username", "", "the user `NAME` that git sends beside the token")
@@ -51,22 +57,26 @@ func (s *secretSource) read(c *cobra.Command, name string) (control.NewSecret, e
 		given.Upstream = new(upstream.Value.String())
 	}
 	value, err := s.value(given.Host)
-	given.Name, given.Secret, given.IsApp, given.File = name, value.Reveal(), s.appKey != "", lastingPath(s.patFile+s.appKey)
+	given.Name, given.Secret, given.IsApp, given.File = name, value.Reveal(), s.appKey != "", lastingPath(s.patFile+s.appKey+s.signingFile)
 	return given, err
 }
 
 func (s *secretSource) value(host string) (secret.Secret, error) {
 	ways := 0
-	for _, set := range []bool{s.fromGH, s.createApp, s.stdin, s.patFile != "", s.given.AppID != 0 || s.appKey != ""} {
+	for _, set := range []bool{s.fromGH, s.createApp, s.stdin, s.signing, s.signingFile != "", s.patFile != "", s.given.AppID != 0 || s.appKey != ""} {
 		if set {
 			ways++
 		}
 	}
 	switch {
 	case ways != 1:
-		return secret.Secret{}, hint.New("say where the secret comes from, in one way", "use --from-gh, --pat-stdin, --pat-file, --app-id with --app-key, or for a new key --create-app")
+		return secret.Secret{}, hint.New("say where the secret comes from, in one way", "use --from-gh, --pat-stdin, --pat-file, --app-id with --app-key, --signing, or for a new key --create-app")
 	case s.createApp:
 		return secret.Secret{}, nil
+	case s.signing:
+		return mint.NewSigningSecret()
+	case s.signingFile != "":
+		return secretFromFile("--signing-file", s.signingFile)
 	case s.fromGH:
 		return tokenFromGH(host)
 	case s.stdin:

@@ -34,7 +34,7 @@ const (
 // arities has every setting.
 var arities = map[string]arity{
 	"key": replaced, "allow": replaced, "repo": added, "read": added, "branch": added, "base": added, "protect": added,
-	"mount": added, "label": added, "rate": single, "lease": single, "approval-wait": single,
+	"mount": added, "label": added, "rate": single, "lease": single, "approval-wait": single, "max-stale": single,
 	"sandbox": single, "image": single, "engine": single, "network": single, "agent": single,
 }
 

@@ -199,6 +199,10 @@ type Ask struct {
 	Terms
 	Keys  []string
 	Grant string
+	// MoreRepos go beside Repos, or beside the checkout's own.
+	MoreRepos []string
+	// Unsaved leaves out what approve --save remembers.
+	Unsaved bool
 	// Folder is what the agent may write: a checkout's main folder, or any other.
 	Folder string
 	// Writable lists all that it may write: a linked worktree and mounts too.
@@ -234,6 +238,8 @@ type StartedRun struct {
 	Token   string
 	Deliver bool
 	Grants  []Grant
+	// SigningKey is the public key that signs the run's commits, if any.
+	SigningKey string
 	// BoundTo is the SPIFFE ID whose JWT-SVID the run needs, if any.
 	BoundTo string
 	// Withheld names the variables, and Hidden the files, that hold a key's secret.

@@ -66,6 +66,7 @@ func (h *home) api(who signIn) http.Handler {
 	anyone := routes{mux, who}
 	handle(anyone, control.GetStatus, h.status)
 	handle(anyone, control.ListKeys, h.listKeys)
+	handle(anyone, control.DescribePlace, h.describePlace)
 	handle(anyone, control.StartRun, h.startShieldedRun)
 	handle(anyone, control.EndRun, h.endRunByID)
 	handle(anyone, control.Deliver, h.deliver)
@@ -94,6 +95,9 @@ func (h *home) api(who signIn) http.Handler {
 	handle(principals, control.RemovePrincipal, h.removePrincipal)
 	handle(principals, control.ExportGrant, h.exportGrant)
 	handle(principals, control.Approve, h.approve)
+	handle(principals, control.ApproveAndSave, h.approveAndSave)
+	handle(principals, control.ListSaved, h.listSaved)
+	handle(principals, control.RemoveSaved, h.wallet.RemoveSaved)
 	handle(principals, control.Deny, h.wallet.Deny)
 	handle(principals, control.AddNotifier, h.addNotifier)
 	handle(principals, control.ListNotifiers, h.listNotifiers)

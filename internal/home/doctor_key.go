@@ -25,6 +25,9 @@ func (h *home) examineKey(ctx context.Context, k wallet.Key) []control.Check {
 	if k.Disabled {
 		return []control.Check{works.Is(control.Failed, "it is disabled").FixBy("its owner can run: wardyn-broker key enable %s", k.Name)}
 	}
+	if k.Kind == wallet.KindSigning {
+		return []control.Check{works.Is(control.Passed, "it signs commits as %s", k.Login)}
+	}
 	if k.Forge != site.ForgeGitHub {
 		return []control.Check{works.Is(control.Skipped, "%s has no API to ask, so the key is tried on a repository", k.Host)}
 	}

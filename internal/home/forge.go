@@ -12,6 +12,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/remote"
+	"github.com/wardyn-broker/wardyn-broker/internal/signing"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
@@ -30,6 +31,7 @@ var forges = map[string]forge{
 		provider:  func(s site.Site, dir string, key [32]byte) policy.Provider { return github.New(s, dir, key) },
 		validName: lookup.ValidName,
 	},
+	signing.Forge: {catalog: signing.Catalog, validName: func(string) bool { return true }},
 	site.ForgeGit: {
 		catalog:   gitproto.Catalog,
 		provider:  func(s site.Site, dir string, _ [32]byte) policy.Provider { return gitproto.New(s, nil, dir) },
@@ -66,7 +68,7 @@ func repoGlob(k wallet.Key, text string) (string, error) {
 	if err != nil {
 		return "", hint.Wrap(err, "write OWNER/NAME, or the repository's https or ssh URL without credentials")
 	}
-	if address.Host != "" && !address.On(k.Host) {
+	if address.Host != "" && k.Host != "" && !address.On(k.Host) {
 		return "", hint.New(fmt.Sprintf("%s is on %s, but key %s is for %s", address.Path, address.Host, k.Name, k.Host),
 			"add a key for that host with: wardyn-broker key add NAME --host "+address.Host)
 	}

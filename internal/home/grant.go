@@ -63,6 +63,8 @@ func (h *home) sourceFor(ctx context.Context, c wallet.Caller, can wallet.Capabi
 		held, err = h.onKey(ctx, c, held, asked.Key, can)
 	case len(held) == 0:
 		err = hint.New(fmt.Sprintf("you hold %s on no key", can), "see what you hold with: wardyn-broker key list")
+	case slices.ContainsFunc(held, func(s source) bool { return !s.signs() }):
+		held = slices.DeleteFunc(held, source.signs) // a signing key is granted by name
 	}
 	if err != nil {
 		return source{}, err

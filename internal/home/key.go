@@ -15,6 +15,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/signing"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
@@ -49,9 +50,11 @@ func (h *home) openKey(ctx context.Context, id string) (*openKey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if old != nil && old.Host == k.Host && old.Upstream == k.Upstream {
+	switch {
+	case key.provider != nil: // a signing key's holds its secret
+	case old != nil && old.Host == k.Host && old.Upstream == k.Upstream:
 		key.provider = old.provider
-	} else {
+	default:
 		key.provider = forges[k.Forge].provider(key.site, h.dir.Cache(k.ID, key.site.URL(site.Git)), h.cursorKey(k.ID))
 	}
 	h.keys[id] = key
@@ -65,8 +68,11 @@ func (h *home) cursorKey(keyID string) [32]byte {
 	return [32]byte(mac.Sum(nil))
 }
 
-// newKey readies all but the provider.
+// newKey readies all but a forge's provider.
 func (h *home) newKey(k wallet.Key, value secret.Secret) (key *openKey, err error) {
+	if k.Forge == signing.Forge {
+		return newSigningKey(k, value)
+	}
 	link, err := h.linkTo(k)
 	if err != nil {
 		return nil, err

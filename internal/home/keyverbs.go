@@ -14,6 +14,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/mint"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/signing"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
@@ -96,6 +97,10 @@ func (h *home) try(ctx context.Context, c wallet.Caller, k wallet.Key, given con
 		k.File = given.File
 	}
 	switch {
+	case k.Forge == signing.Forge && k.Host+k.Upstream+k.Username != "":
+		return nil, hint.New("a signing key is sent to no host", "leave out --host, --upstream and --username")
+	case k.Forge == signing.Forge:
+		return h.newKey(k, secret.New(given.Secret))
 	case given.IsApp && k.AppID <= 0:
 		return nil, hint.New("a GitHub App needs both --app-id and --app-key", "the ID is the number on the App's settings page")
 	case given.IsApp && k.Forge != site.ForgeGitHub:

@@ -83,6 +83,9 @@ func (h *home) quota(ctx context.Context, c wallet.Caller, _ control.None) (q we
 }
 
 func (h *home) budgetsOf(ctx context.Context, c wallet.Caller, k wallet.Key) (budgets []web.Budget, err error) {
+	if k.Kind == wallet.KindSigning {
+		return nil, nil
+	}
 	forge, err := site.New(k.Forge, k.Host, k.Upstream)
 	if err != nil {
 		return nil, err

@@ -20,6 +20,7 @@ func (h *home) planUses(ctx context.Context, c wallet.Caller, run wallet.Run, as
 	if err != nil {
 		return nil, nil, err
 	}
+	held, wish := h.splitSigning(ctx, c, held, &ask)
 	if len(held) == 0 {
 		return nil, nil, hint.New("there is no key yet that you may use", "add one with: wardyn-broker key add work --from-gh")
 	}
@@ -41,6 +42,7 @@ func (h *home) planUses(ctx context.Context, c wallet.Caller, run wallet.Run, as
 		}
 		ask.Repos = []string{origin.url}
 	}
+	ask.Repos = slices.Concat(ask.Repos, ask.MoreRepos)
 	sources, err := h.chooseSources(ctx, c, held, ask)
 	if err != nil {
 		return nil, nil, err
@@ -52,25 +54,41 @@ func (h *home) planUses(ctx context.Context, c wallet.Caller, run wallet.Run, as
 	var uses []wallet.Use
 	for i, s := range sources {
 		if s.key.Disabled {
-			return nil, nil, hint.New("key "+s.key.Name+" is disabled", "its owner can run: wardyn-broker key enable "+s.key.Name)
+			return nil, nil, s.errDisabled()
 		}
 		if len(ask.Repos)+len(ask.Read) == 0 && len(limits[i].Repos)+len(limits[i].Read) == 0 {
 			return nil, nil, origin.check(ask, pinned)
 		}
-		u := wallet.Use{
-			Key: s.key.Ref, KeyOwner: s.key.Owner.ID, Host: s.key.Host, From: s.grant.ID,
-			Chain: slices.Concat(s.chain, wallet.Chain{{Holder: run.Caller().Holder, Limits: limits[i]}}),
-		}
+		u := s.use(run, limits[i])
 		// A delegate could claim to have any branch checked out.
 		if origin.host == u.Host && (c.Holder == s.key.Owner || s.scope().AllowsBranch(ask.Checkout.Branch)) {
 			u.LaunchRepo, u.LaunchBranch = origin.name, ask.Checkout.Branch
 		}
 		uses = append(uses, u)
 	}
-	if c.Run != "" {
-		return uses, nil, nil
+	var pin *wallet.Pin
+	if c.Run == "" {
+		pin = origin.pin(ask, pinned, uses) // before what was saved, which must not confirm a changed remote
 	}
-	return uses, origin.pin(ask, pinned, uses), nil
+	if pin.IsOf(ask.Folder) && ask.Checkout != nil && !ask.Unsaved {
+		if err := h.addSaved(ctx, c, pin, sources, uses); err != nil {
+			return nil, nil, err
+		}
+	}
+	uses, err = wish.join(c, run, uses, ask.Terms)
+	return uses, pin, err
+}
+
+// use returns run's use of s, within limits.
+func (s source) use(run wallet.Run, limits wallet.Limits) wallet.Use {
+	return wallet.Use{
+		Key: s.key.Ref, KeyOwner: s.key.Owner.ID, Host: s.key.Host, From: s.grant.ID,
+		Chain: slices.Concat(s.chain, wallet.Chain{{Holder: run.Caller().Holder, Limits: limits}}),
+	}
+}
+
+func (s source) errDisabled() error {
+	return hint.New("key "+s.key.Name+" is disabled", "its owner can run: wardyn-broker key enable "+s.key.Name)
 }
 
 // chooseSources returns the grants that were named, or else the one that fits.

@@ -44,6 +44,10 @@ func (h *home) startRun(ctx context.Context, c wallet.Caller, asked control.NewR
 	started = control.StartedRun{ID: r.ID, Token: token.Reveal(), Deliver: r.Deliver, BoundTo: run.now().BoundTo()}
 	for now, i := run.now(), 0; i < len(now.uses); i++ {
 		key := now.uses[i].key
+		if now.Uses[i].Signs() {
+			started.SigningKey = key.PublicKey
+			continue
+		}
 		started.Grants = append(started.Grants, control.Grant{ID: now.Uses[i].Own().ID, Forge: key.Forge, Host: key.Host, Username: key.username()})
 	}
 	if asked.ListPrivate {
@@ -90,6 +94,9 @@ func (h *home) secretsAmong(ctx context.Context, c wallet.Caller, environ []stri
 func (h *home) prepareRun(ctx context.Context, c wallet.Caller, r wallet.Run, ask control.Ask) (run *liveRun, pin *wallet.Pin, err error) {
 	if r.Uses, pin, err = h.planUses(ctx, c, r, ask); err != nil {
 		return nil, nil, err
+	}
+	if pin.IsOf(ask.Folder) && ask.Checkout != nil {
+		r.Checkout = pin.Repos
 	}
 	if err := h.checkBinding(r); err != nil {
 		return nil, nil, err

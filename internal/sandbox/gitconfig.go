@@ -23,7 +23,7 @@ func (s Spec) systemGitConfig(settings []checkout.Setting) (content []byte, file
 	for _, setting := range settings {
 		pattern := setting.Pattern()
 		switch {
-		case setting.Scope == "local" || setting.Scope == "worktree":
+		case ofCheckout(setting):
 			continue
 		case checkout.HoldsCredential(setting.Key) || checkout.HoldsCredential(setting.Value):
 			continue
@@ -50,7 +50,7 @@ func (s Spec) systemGitConfig(settings []checkout.Setting) (content []byte, file
 		out = append(out, checkout.Setting{Key: "safe.directory", Value: root}, checkout.Setting{Key: "safe.directory", Value: root + "/*"})
 	}
 	files = append(files, s.expandHome("~/.config/git/ignore"), s.expandHome("~/.config/git/attributes"))
-	return checkout.Format(append(out, s.routingSettings(settings, []string{""})...)), files
+	return checkout.Format(slices.Concat(out, s.unsignedSettings(settings), s.routingSettings(settings, []string{""}))), files
 }
 
 // routingSettings ends by including the run's own file. Before that it turns

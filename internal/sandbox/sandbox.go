@@ -69,6 +69,7 @@ type Spec struct {
 	Environ  []string           // the user's environment, to be filtered
 	Env      []string           // the broker's variables; they never appear in an argument
 	Hosts    []string           // brokered hosts
+	Signs    bool               // the run has a signing key
 
 	Container
 
@@ -202,6 +203,9 @@ func (s Spec) guard(report func(string)) (settings []checkout.Setting, stop func
 	if settings, err = checkout.Settings(s.Environ, s.Checkout); err != nil {
 		stop()
 		return nil, nil, err
+	}
+	if notice := s.signingNotice(settings); notice != "" {
+		report(notice)
 	}
 	return settings, stop, nil
 }

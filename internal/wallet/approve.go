@@ -14,7 +14,14 @@ import (
 
 // Approve allows a request's actions once, or until its run ends. A repository
 // that it adds stays for the run. It calls apply before any waiting request wakes.
-func (w *Wallet) Approve(ctx context.Context, c Caller, id string, forRun bool, apply func(runID string)) (r Request, err error) {
+func (w *Wallet) Approve(ctx context.Context, c Caller, id string, forRun bool, apply func(runID string)) (Request, error) {
+	return w.approve(ctx, c, id, forRun, apply, func(*sql.Tx, Request, *audit.Entry) error { return nil })
+}
+
+// approve is Approve, with also as the last step of its transaction.
+func (w *Wallet) approve(ctx context.Context, c Caller, id string, forRun bool, apply func(runID string),
+	also func(*sql.Tx, Request, *audit.Entry) error,
+) (r Request, err error) {
 	err = w.change(ctx, c, audit.Approved, func(tx *sql.Tx, e *audit.Entry) error {
 		if r, err = w.open(ctx, tx, c, id, Pending, Denied); err != nil {
 			return err
@@ -33,7 +40,7 @@ func (w *Wallet) Approve(ctx context.Context, c Caller, id string, forRun bool, 
 			case rule == policy.RuleRepository:
 				err = u.addRepo(k, t.action)
 			case rule == policy.RulePRBase && forRun && c.Holder != k.Owner:
-				err = hint.New("only the key's owner can add a base", "approve this one action, without --for-run")
+				err = hint.New("only the key's owner can add a base", "approve this one action, without --for-run or --save")
 			default:
 				onlyRepos = false
 			}
@@ -45,7 +52,10 @@ func (w *Wallet) Approve(ctx context.Context, c Caller, id string, forRun bool, 
 			return err
 		}
 		r.State, r.ForRun = Approved, forRun || onlyRepos
-		return w.decide(ctx, tx, r, e)
+		if err := w.decide(ctx, tx, r, e); err != nil {
+			return err
+		}
+		return also(tx, r, e)
 	})
 	if err == nil {
 		apply(r.Run)

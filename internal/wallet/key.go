@@ -21,6 +21,8 @@ import (
 const (
 	KindPAT = "pat"
 	KindApp = "app"
+	// KindSigning is an SSH key that signs commits. It has no host.
+	KindSigning = "signing"
 )
 
 // Key is the public part of a credential.
@@ -52,6 +54,8 @@ type Target struct {
 	AppID    int64  `json:"app_id,omitempty"`
 	// Login is who the forge says the key acts as.
 	Login string `json:"login,omitempty"`
+	// PublicKey is a signing key's, whose Login is its fingerprint.
+	PublicKey string `json:"public_key,omitempty"`
 	// File is where the home looks for the next secret.
 	File string `json:"file,omitempty"`
 }

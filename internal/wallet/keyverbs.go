@@ -1,6 +1,7 @@
 package wallet
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -150,5 +151,5 @@ func (w *Wallet) deleteKey(ctx context.Context, tx *sql.Tx, k Key) error {
 }
 
 func (k Key) summary() string {
-	return strings.Join(strings.Fields(fmt.Sprintln(k.Kind, "for", k.Host, k.Upstream, Limits{Caveats: k.Scope})), " ")
+	return strings.Join(strings.Fields(fmt.Sprintln(k.Kind, "for", cmp.Or(k.Host, k.Login), k.Upstream, Limits{Caveats: k.Scope})), " ")
 }

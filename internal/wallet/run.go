@@ -29,9 +29,11 @@ type Run struct {
 	Line    string    `json:"line"`
 	Started time.Time `json:"started"`
 	// Program is the command's name. Its arguments may hold secrets, and are not kept.
-	Program string            `json:"program"`
-	Folder  string            `json:"folder"`
-	Labels  map[string]string `json:"labels,omitempty"`
+	Program string `json:"program"`
+	Folder  string `json:"folder"`
+	// Checkout is what Folder was pinned to at the start, if it is a checkout.
+	Checkout []string          `json:"checkout,omitempty"`
+	Labels   map[string]string `json:"labels,omitempty"`
 	// ApprovalWait is how long a refused request waits for a person.
 	ApprovalWait time.Duration `json:"approval_wait,omitempty"`
 	// Deliver means that the sandbox is given real tokens.
@@ -58,6 +60,9 @@ type Use struct {
 	LaunchRepo   string `json:"launch_repo,omitempty"`
 	LaunchBranch string `json:"launch_branch,omitempty"`
 }
+
+// Signs reports whether the key is a signing key, which is never delivered.
+func (u Use) Signs() bool { return u.Host == "" }
 
 // Own returns the run's own link.
 func (u Use) Own() Link { return u.Chain[len(u.Chain)-1] }
@@ -117,7 +122,7 @@ func (w *Wallet) StartRun(ctx context.Context, c Caller, r Run, pin *Pin) error 
 			if g.Capability != CanUse || g.Key != u.Key {
 				return NoSuchGrant(u.From)
 			}
-			if r.Deliver {
+			if r.Deliver && !u.Signs() {
 				if _, err := w.authorize(ctx, tx, c, u.Key.ID, CanView); err != nil {
 					return err
 				}
@@ -193,7 +198,7 @@ func (w *Wallet) Standing(ctx context.Context, id string) (Run, error) {
 			return r, Over("its use of key " + u.Key.Name + " ended long ago")
 		case own[0].State != live:
 			return r, Over("its use of key " + u.Key.Name + " is " + own[0].State)
-		case !r.Deliver:
+		case !r.Deliver || u.Signs():
 			continue
 		}
 		views, err := w.Held(ctx, Caller{Holder: r.Principal}, CanView)

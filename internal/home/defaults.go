@@ -1,0 +1,79 @@
+package home
+
+import (
+	"context"
+	"slices"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+// maxPaths is more than the symlinks that a kernel follows to one file.
+const maxPaths = 64
+
+func (h *home) describePlace(ctx context.Context, c wallet.Caller, q control.PlaceQuestion) (place control.Place, err error) {
+	if len(q.Paths) > maxPaths || slices.ContainsFunc(append(q.Paths, q.Folder), func(path string) bool { return len(path) > maxFolder }) {
+		return place, hint.New("the path of the folder or of the config file is too long", "use a shorter one")
+	}
+	for _, path := range q.Paths {
+		if pin, err := h.wallet.PinAbove(ctx, c, path); err != nil {
+			return place, err
+		} else if pin != nil {
+			place.Pinned = append(place.Pinned, pin.Folder)
+		}
+	}
+	held, err := h.sources(ctx, c, wallet.CanUse)
+	if err != nil {
+		return place, err
+	}
+	held, _ = h.splitSigning(ctx, c, held, &q.Ask)
+	pinned, err := h.wallet.PinAbove(ctx, c, q.Folder)
+	switch origin := originOf(held, q.Checkout); {
+	case len(q.Repos) > 0:
+		place.Repo = h.firstNamed(ctx, c, held, q.Ask)
+	case origin.known() && origin.trusted(pinned):
+		place.Repo = origin.String()
+	case pinned != nil && len(pinned.Repos) == 1 && !policy.IsGlob(pinned.Repos[0]):
+		place.Repo = pinned.Repos[0] // so removing the remote does not shed that section's limits
+	}
+	return place, err
+}
+
+// firstNamed returns the first repository of ask with its host, or "".
+func (h *home) firstNamed(ctx context.Context, c wallet.Caller, held []source, ask control.Ask) string {
+	// If the flags leave the key open, the config file may yet choose one.
+	if chosen, err := h.chooseSources(ctx, c, held, ask); err == nil {
+		held = chosen
+	}
+	for _, s := range held {
+		if name, err := repoGlob(s.key, ask.Repos[0]); err == nil {
+			return s.key.Host + "/" + name
+		}
+	}
+	return ""
+}
+
+// addSaved gives each use what was saved for the pinned checkout, as far as
+// its key and grant still allow.
+func (h *home) addSaved(ctx context.Context, c wallet.Caller, pin *wallet.Pin, sources []source, uses []wallet.Use) error {
+	all, err := h.wallet.SavedFor(ctx, c, pin)
+	for i, s := range sources {
+		for _, saved := range all {
+			inScope := saved.Flag == wallet.SavedBase || policy.Match(s.key.Scope.Repos, saved.Name)
+			if saved.Key.ID == s.key.ID && inScope && s.chain.Admits(saved.Limits()) == nil {
+				uses[i].Take(saved)
+			}
+		}
+	}
+	return err
+}
+
+func (h *home) approveAndSave(ctx context.Context, c wallet.Caller, id string) ([]wallet.Saved, error) {
+	return h.wallet.ApproveAndSave(ctx, c, id, func(string) { h.reconcile() })
+}
+
+func (h *home) listSaved(ctx context.Context, c wallet.Caller, _ control.None) ([]wallet.Saved, error) {
+	return h.wallet.AllSaved(ctx, c)
+}

@@ -1,0 +1,78 @@
+// Package signing is the provider of a signing key. It has one operation, and
+// reaches no host: the home itself answers, with the signature of a commit.
+package signing
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+)
+
+const (
+	// Forge stands in a key's Forge, and Op is all that such a key does.
+	Forge, Op = "signing", "commit.sign"
+	// Host and Path address the provider at the gate. No such host can exist.
+	Host, Path = "signing.invalid", "/commit"
+)
+
+// Catalog lists the one operation.
+func Catalog() policy.Catalog {
+	return policy.Catalog{Operations: []policy.Operation{{Name: Op, Default: true, Help: "Sign commits, if the run has a signing key"}}}
+}
+
+// Provider returns the armored signature of a commit.
+type Provider func(commit []byte) ([]byte, error)
+
+// Open implements policy.Provider.
+func (sign Provider) Open(r *http.Request, _ *policy.Session) policy.Exchange {
+	return &exchange{sign: sign, request: r}
+}
+
+type exchange struct {
+	sign    Provider
+	request *http.Request
+	commit  *commit
+}
+
+func (e *exchange) Classify(context.Context) ([]policy.Action, error) {
+	if e.request.Method != http.MethodPost || e.request.URL.Path != Path {
+		return nil, policy.Refuse(policy.RuleUnclassified, "a signing key answers POST %s only", Path)
+	}
+	if e.commit == nil {
+		payload, err := io.ReadAll(io.LimitReader(e.request.Body, maxCommit+1))
+		if err != nil {
+			return nil, err
+		}
+		if e.commit, err = parseCommit(payload); err != nil {
+			return nil, err
+		}
+	}
+	// A commit names no repository. As a write it is metered, and on record before it is signed.
+	return []policy.Action{{Op: Op, Write: true, Route: "sshsig", Digest: e.commit.digest()}}, nil
+}
+
+func (e *exchange) Forward(context.Context) (*policy.Reply, error) {
+	signature, err := e.sign(e.commit.payload)
+	if err != nil {
+		return nil, err
+	}
+	reply := newReply(http.StatusOK, "text/plain", signature)
+	reply.Effect, reply.Commit = policy.Applied, e.commit.idWith(signature)
+	reply.Result = "signed " + reply.Commit
+	return reply, nil
+}
+
+func (e *exchange) Refuse(r *policy.Refusal) *policy.Reply {
+	body, _ := json.Marshal(map[string]string{"message": r.Error()}) // a map of strings cannot fail
+	return newReply(r.Status(), "application/json", body)
+}
+
+func (e *exchange) Close() {}
+
+func newReply(status int, contentType string, body []byte) *policy.Reply {
+	return &policy.Reply{Status: status, Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(bytes.NewReader(body))}
+}
