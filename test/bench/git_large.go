@@ -25,7 +25,7 @@ func largeTransfers(w *world, megabytes, rounds int) {
 			agent.time("git switch -q --detach origin/main && mkdir data && head -c %dMB /dev/urandom | split -a 4 -b 500kB - data/", size(n))
 			agent.time("git -c core.compression=0 add data && git commit -qm data && %s && sync", prepare)
 			defer agent.time("git push -q origin :data")
-			return agent.time("git push -q origin HEAD:refs/heads/data")
+			return w.timeAndAccount(agent, "git push -q origin HEAD:refs/heads/data")
 		}
 	}
 	w.compare("push of a new commit", byTurns(rounds, agents, push("true")))
@@ -38,7 +38,7 @@ func largeTransfers(w *world, megabytes, rounds int) {
 		if size(n) < megabytes {
 			return agent.time("git clone -q --single-branch %s ../copy", appURL)
 		}
-		return agent.time("git clone -q --branch data %s ../copy", appURL)
+		return w.timeAndAccount(agent, "git clone -q --branch data %s ../copy", appURL)
 	}))
 	w.report("peak memory of home, its git and broker", "", fmt.Sprintf("%d MB", peak()/1e6), "")
 }
@@ -54,11 +54,8 @@ func watchMemory(home, broker int) (peak func() int) {
 				return
 			case <-time.After(100 * time.Millisecond):
 				sum := residentBytes(strconv.Itoa(home)) + residentBytes(strconv.Itoa(broker))
-				for _, list := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", home))) {
-					children, _ := os.ReadFile(list) // a thread may end
-					for child := range strings.FieldsSeq(string(children)) {
-						sum += residentBytes(child)
-					}
+				for _, child := range childrenOf(strconv.Itoa(home)) {
+					sum += residentBytes(child)
 				}
 				highest = max(highest, sum)
 			}
@@ -73,4 +70,12 @@ func residentBytes(pid string) int {
 	statm, _ := os.ReadFile("/proc/" + pid + "/statm")
 	_, _ = fmt.Sscan(string(statm), &mapped, &resident)
 	return resident * os.Getpagesize()
+}
+
+func childrenOf(pid string) (children []string) {
+	for _, list := range must(filepath.Glob("/proc/" + pid + "/task/*/children")) {
+		text, _ := os.ReadFile(list) // a thread may end
+		children = append(children, strings.Fields(string(text))...)
+	}
+	return children
 }
