@@ -41,6 +41,7 @@ func (h *home) startRun(ctx context.Context, c wallet.Caller, asked control.NewR
 		return started, err
 	}
 
+	run.now().prepareForPush()
 	started = control.StartedRun{ID: r.ID, Token: token.Reveal(), Deliver: r.Deliver, BoundTo: run.now().BoundTo()}
 	for now, i := run.now(), 0; i < len(now.uses); i++ {
 		key := now.uses[i].key
