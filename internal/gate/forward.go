@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
@@ -27,7 +26,12 @@ func (p *passage) forward(ctx context.Context, v verdict) (*policy.Reply, *polic
 		p.recordRefusal(v)
 		return nil, v.refusal
 	}
-	if err := p.log.Record(entry); err != nil {
+	withdraw, err := p.reserveBranches(ctx, v.actions)
+	if err == nil {
+		defer withdraw()
+		err = p.log.Record(entry)
+	}
+	if err != nil {
 		p.refund(v)
 		return nil, policy.Refuse(policy.RuleUnavailable, "the audit log cannot be written, so nothing was sent: %v", err)
 	}
@@ -84,25 +88,5 @@ func (p *passage) refund(v verdict) {
 	}
 	if err := p.wallet.Refund(context.Background(), v.Spent); err != nil {
 		slog.Error("an unused approval was not given back", "request", v.Spent, "error", err)
-	}
-}
-
-// trackBranches notes which branches are now the agent's own, and which are gone.
-func (p *passage) trackBranches(actions []policy.Action, declined []string) {
-	for _, a := range actions {
-		name, isBranch := strings.CutPrefix(a.Ref, "refs/heads/")
-		if !isBranch || a.Repo == nil || slices.Contains(declined, a.Ref) {
-			continue
-		}
-		var err error
-		switch branch := p.branch(*a.Repo, name); {
-		case a.DeletesRef:
-			err = p.wallet.Disown(context.Background(), branch)
-		case a.CreatesRef:
-			err = p.wallet.Claim(context.Background(), branch)
-		}
-		if err != nil {
-			slog.Error("a branch's owner was not recorded", "ref", a.Ref, "error", err)
-		}
 	}
 }
