@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -31,11 +30,14 @@ type Log struct {
 	open *batch // the entries not yet being written, or nil
 	// writing is held while a batch is taken and committed.
 	writing sync.Mutex
+	backlog backlog
 }
 
 type batch struct {
 	entries []Entry
-	commit  func() error // runs once
+	// recorded has the indexes of the entries whose callers wait for the outcome.
+	recorded []int
+	commit   func() error // runs once
 }
 
 // Open returns the log in db. Call Flush before closing db.
@@ -55,13 +57,14 @@ func Open(ctx context.Context, db *store.DB, v *vault.Vault) (*Log, error) {
 
 // Record returns once e is on disk.
 func (l *Log) Record(e Entry) error {
-	b, _ := l.add(e)
+	b, _ := l.add(true, e)
 	return b.commit()
 }
 
 // Note records e without waiting for the disk. It is for what changes nothing.
+// If the log cannot be written, e waits in memory until it can.
 func (l *Log) Note(e Entry) {
-	b, waiting := l.add(e)
+	b, waiting := l.add(false, e)
 	commit := func() { _ = b.commit() } // write logs the error
 	switch {
 	case waiting == 1:
@@ -73,18 +76,20 @@ func (l *Log) Note(e Entry) {
 
 // Flush returns once all earlier entries are on disk.
 func (l *Log) Flush() error {
-	b, _ := l.add()
+	b, _ := l.add(false)
 	return b.commit()
 }
 
-func (l *Log) add(entries ...Entry) (b *batch, waiting int) {
+func (l *Log) add(recorded bool, entries ...Entry) (b *batch, waiting int) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.open == nil {
 		l.open = &batch{commit: sync.OnceValue(l.write)}
 	}
 	for _, e := range entries {
-		e.Time = time.Now().UTC()
+		if e.Time = time.Now().UTC(); recorded {
+			l.open.recorded = append(l.open.recorded, len(l.open.entries))
+		}
 		l.open.entries = append(l.open.entries, e)
 	}
 	return l.open, len(l.open.entries)
@@ -95,16 +100,19 @@ func (l *Log) write() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
-	entries := l.open.entries
+	taken := l.open
 	l.open = nil
 	l.mu.Unlock()
+	entries := l.backlog.ahead(taken.entries)
 	if len(entries) == 0 {
 		return nil
 	}
 	ctx := context.Background()
 	err := l.db.InTx(ctx, func(tx *sql.Tx) error { return l.Append(ctx, tx, entries...) })
 	if err != nil {
-		slog.Error("audit entries were not recorded", "count", len(entries), "error", err)
+		l.backlog.keep(taken, err, func() { _ = l.Flush() })
+	} else {
+		l.backlog.clear()
 	}
 	return err
 }

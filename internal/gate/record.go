@@ -38,9 +38,10 @@ func (p *passage) recordRefusal(v verdict) {
 	if v.Request != "" {
 		entry.Requests = []string{v.Request}
 	}
-	// Waiting keeps the entry ahead of the approval that may follow. The log
-	// reports its own failure, and the answer is a refusal either way.
-	_ = p.log.Record(entry)
+	// Waiting keeps the entry ahead of the approval that may follow.
+	if p.log.Record(entry) != nil {
+		p.log.Note(entry)
+	}
 }
 
 // Refuse answers and records a request whose use may not act at all. use is

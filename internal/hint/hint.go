@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"syscall"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
 )
@@ -29,6 +30,9 @@ func Of(err error) string {
 	var h hinted
 	if errors.As(err, &h) {
 		return h.hint
+	}
+	if errors.Is(err, syscall.ENOSPC) { // any write can fail so
+		return "make room on that disk, and try again"
 	}
 	return ""
 }

@@ -2,11 +2,26 @@ package store
 
 import (
 	"database/sql"
+	"errors"
+	"fmt"
 	"net/url"
 	"os"
+	"syscall"
 
-	_ "modernc.org/sqlite" // registers the driver
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 )
+
+// explainFullDisk words SQLite's ways of saying that it has no room, and leaves other errors alone.
+func explainFullDisk(err error) error {
+	if failure, ok := errors.AsType[*sqlite.Error](err); ok && (failure.Code() == sqlite3.SQLITE_FULL || failure.Code() == sqlite3.SQLITE_IOERR_SHMSIZE) {
+		return hint.Wrap(fmt.Errorf("the home cannot write its state: %w", syscall.ENOSPC),
+			"make room on that disk; to cut off every run meanwhile, a person can run: wardyn-broker stop")
+	}
+	return err
+}
 
 func openSQLite(path string) (*DB, error) {
 	// SQLite gives its side files the mode of this one.

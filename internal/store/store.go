@@ -94,6 +94,7 @@ func (db *DB) migrate(ctx context.Context, tx *sql.Tx) error {
 // InTx commits what do did, unless it fails. do must use tx, not db. No other
 // transaction runs meanwhile, in this process or in a replica.
 func (db *DB) InTx(ctx context.Context, do func(tx *sql.Tx) error) (err error) {
+	defer func() { err = explainFullDisk(err) }()
 	var tx *sql.Tx
 	if db.Shared() {
 		select {

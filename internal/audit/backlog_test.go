@@ -1,0 +1,27 @@
+package audit
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestNotedEntriesWaitUntilTheLogCanBeWritten(t *testing.T) {
+	log := open(t, 0)
+	must(log.db.ExecContext(t.Context(), "ALTER TABLE audit RENAME TO away"))
+	for i := range maxBacklog + 3 {
+		log.Note(Entry{Event: Allowed, Status: i})
+	}
+	if log.Record(Entry{Event: Allowed, Method: "POST"}) == nil {
+		t.Fatal("an entry was recorded with no table to hold it")
+	}
+	must(log.db.ExecContext(t.Context(), "ALTER TABLE away RENAME TO audit"))
+	must(0, log.Record(Entry{Event: Refused}))
+
+	if verified := must(log.Verify(t.Context())); verified.Entries != maxBacklog+2 {
+		t.Fatalf("%d entries were verified", verified.Entries)
+	}
+	end := log.all(t, Filter{After: maxBacklog - 1})
+	if end[0].Status != maxBacklog-1 || end[1].Event != Lost || !strings.HasPrefix(end[1].Detail, "3 entries") || end[2].Event != Refused {
+		t.Errorf("the log ends with %+v", end)
+	}
+}
