@@ -153,6 +153,7 @@ func (o Options) shutDown(server *http.Server) {
 // keepTidy applies the audit log's retention, and forgets old runs and grants.
 func (h *home) keepTidy() {
 	for {
+		h.sweepRunFolders()
 		if err := h.wallet.Prune(h.serving); err != nil && h.serving.Err() == nil {
 			slog.Error("old records were not removed", "error", err)
 		}
