@@ -2,6 +2,32 @@
 
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/state"
+	"github.com/wardyn-broker/wardyn-broker/internal/store/storetest"
+)
 
 func TestSoakLeaks(t *testing.T) { endure(t, 1000, 1_000_000) }
+
+func TestSoakCrashes(t *testing.T) { crashUnderLoad(newWorld(t, "app"), 200) }
+
+// The disk runs full 50 times under load, each time at another point.
+func TestSoakFullDisk(t *testing.T) {
+	onSmallDisk(t, 64<<20, func(w *world, disk smallDisk) {
+		w.addKey("work", "app").ok()
+		db := storetest.OpenAt(t, state.Dir(w.state).Database())
+		l := w.startLoad(2)
+		for range 50 {
+			// SQLite reuses the room of its log, so it would seldom need more.
+			check(t, db.Scrub(t.Context()))
+			disk.fill(l.random.Int64N(256 << 10))
+			l.letWork()
+			l.letWork()
+			disk.makeRoom()
+			l.letWork()
+		}
+		l.verify()
+	})
+}
