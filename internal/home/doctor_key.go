@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// maxSkew is how far back an App's JWT is dated. GitHub rejects one from the future.
+	// maxSkew is more than a clock that is kept in step is ever off.
 	maxSkew      = 30 * time.Second
 	expiryNotice = 14 * 24 * time.Hour
 )
@@ -68,7 +68,7 @@ func checkClock(k wallet.Key, id mint.Identity, rejected bool) control.Check {
 	if id.Skew < 0 {
 		side = "behind"
 	}
-	return check.Is(state, "the home's clock is %s %s %s, and an App signs in by it", id.Skew.Abs(), side, k.Host).
+	return check.Is(state, "the home's clock is %s %s %s", id.Skew.Abs(), side, k.Host).
 		FixBy("set the clock of the home's machine, such as by: sudo timedatectl set-ntp true")
 }
 

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bradleyfalzon/ghinstallation/v2"
+	"github.com/golang-jwt/jwt/v4"
 	"github.com/google/go-github/v62/github"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
@@ -24,7 +25,8 @@ type app struct {
 	link upstream.Link
 	id   int64
 	// api signs each call with a JWT.
-	api *github.Client
+	api   *github.Client
+	clock *forgeClock
 	// marker is a line from the middle of the PEM, which no other key has.
 	marker secret.Secret
 	// view starts the cache's name for what each of its tokens sees.
@@ -45,11 +47,15 @@ func NewApp(link upstream.Link, id int64, pemKey secret.Secret) (Key, error) {
 	case strings.Contains(block.Type+block.Headers["Proc-Type"], "ENCRYPTED"):
 		return nil, hint.New("the App key is encrypted with a passphrase", "decrypt it on the way in: --app-key <(openssl rsa -in FILE)")
 	}
-	signer, err := ghinstallation.NewAppsTransport(scrubbing{link}, id, text)
+	key, err := jwt.ParseRSAPrivateKeyFromPEM(text)
 	if err != nil {
 		return nil, hint.New("the App key is not an RSA private key", pemHint)
 	}
-	return &app{link: link, id: id, api: apiClient(link, signer), marker: secret.New(lines[len(lines)/2]), view: rand.Text()}, nil
+	clock := &forgeClock{key: ghinstallation.NewRSASigner(jwt.SigningMethodRS256, key)}
+	if clock.signing, err = ghinstallation.NewAppsTransportWithOptions(direct(link), id, ghinstallation.WithSigner(clock)); err != nil {
+		return nil, err
+	}
+	return &app{link: link, id: id, api: apiClient(link, clock), clock: clock, marker: secret.New(lines[len(lines)/2]), view: rand.Text()}, nil
 }
 
 func (a *app) Identify(ctx context.Context) (Identity, error) {

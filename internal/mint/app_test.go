@@ -227,11 +227,12 @@ func TestRetries(t *testing.T) {
 		want    string
 		minted  int
 	}{
-		"new token, 401 and 404": {false, []int{401, 404}, "acme[app]" + writing, 1},
-		"new token, 500":         {false, []int{500}, "500 Internal Server Error", 1},
-		"dead, then settling":    {false, []int{401, 401, 401, 401, 401, 401, 401}, "acme[app]" + writing, 2},
-		"old token, 404":         {true, []int{404}, "404 Not Found", 1},
-		"old token, dead":        {true, []int{401}, "acme[app]" + writing, 2},
+		"new token, 401":             {false, []int{401, 401}, "acme[app]" + writing, 1},
+		"new token, 404 for a write": {false, []int{404}, "404 Not Found", 1},
+		"new token, 500":             {false, []int{500}, "500 Internal Server Error", 1},
+		"dead, then settling":        {false, []int{401, 401, 401, 401, 401, 401, 401}, "acme[app]" + writing, 2},
+		"old token, 404":             {true, []int{404}, "404 Not Found", 1},
+		"old token, dead":            {true, []int{401}, "acme[app]" + writing, 2},
 	} {
 		f := newAppForge(t)
 		l := f.lease(t, scopeOf("acme/app"))

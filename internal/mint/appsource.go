@@ -13,7 +13,10 @@ import (
 )
 
 const (
-	mintTimeout = 30 * time.Second
+	// mintTimeout leaves time for a retry after a stall.
+	mintTimeout = 45 * time.Second
+	// renewAgainAfter is the pause after a token could not be renewed early.
+	renewAgainAfter = 30 * time.Second
 	// resurveyAfter is how soon a repository that is granted but not covered
 	// is looked for again: it may have been created, or the App installed.
 	resurveyAfter = 10 * time.Second
@@ -31,11 +34,16 @@ type appSource struct {
 	current  map[string]*token
 	issued   []*token // those that may still be alive
 	closed   bool
+	// unrenewed is when a renewal last failed, and the old token was kept.
+	unrenewed time.Time
 }
 
 func (s *appSource) token(ctx context.Context, repo string, ci bool) (*token, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx) // it has waited behind another, and has gone
+	}
 	// A caller that gives up must not leave a token behind that nobody revokes.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), mintTimeout)
 	defer cancel()
@@ -62,11 +70,16 @@ func (s *appSource) fetch(ctx context.Context, repo string, ci, checkNames bool)
 		return nil, s.app.notInstalled("any of this run's repositories")
 	}
 	key := o.key()
+	old := s.current[key]
 	// Renewed with a sixth of its life left: ten minutes of GitHub's hour.
-	if t := s.current[key]; t != nil && time.Until(t.expires) > t.expires.Sub(t.minted)/6 {
-		return t, nil
+	if old.livesPast(0) && (old.livesPast(old.expires.Sub(old.minted)/6) || time.Since(s.unrenewed) < renewAgainAfter) {
+		return old, nil
 	}
 	t, err := s.app.mint(ctx, o)
+	if status := statusOf(err); err != nil && old.livesPast(0) && status/100 != 4 {
+		s.unrenewed = time.Now()
+		return old, nil
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -149,6 +162,8 @@ func (s *appSource) close(ctx context.Context) error {
 	s.issued, s.current = nil, nil
 	return errors.Join(errs...)
 }
+
+func (t *token) livesPast(d time.Duration) bool { return t != nil && time.Until(t.expires) > d }
 
 // longExpired allows for a clock that runs ahead of GitHub's.
 func (t *token) longExpired() bool { return time.Since(t.expires) > time.Hour }

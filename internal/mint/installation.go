@@ -18,6 +18,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream/cache"
 )
 
@@ -46,7 +47,7 @@ func (a *app) mint(ctx context.Context, o order) (*token, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &token{value: secret.New(minted.GetToken()), minted: time.Now(), expires: minted.GetExpiresAt().Time, repos: o.repos, account: accountOf(o.installation)}
+	t := &token{value: secret.New(minted.GetToken()), minted: time.Now(), expires: minted.GetExpiresAt().Add(-a.clock.skew()), repos: o.repos, account: accountOf(o.installation)}
 	t.reader = cache.Reader{View: a.view + o.key(), Token: rand.Text()}
 	if !o.matches(minted) {
 		return nil, errors.Join(errors.New("GitHub minted a token that is not the one asked for"), a.revoke(ctx, t.value))
@@ -66,7 +67,7 @@ func (o order) matches(minted *github.InstallationToken) bool {
 }
 
 func (a *app) revoke(ctx context.Context, value secret.Secret) error {
-	_, err := tokenClient(a.link, value).Apps.RevokeInstallationToken(ctx)
+	_, err := tokenClient(a.link, value).Apps.RevokeInstallationToken(upstream.Harmless(ctx))
 	if statusOf(err) == http.StatusUnauthorized {
 		return nil // it is already dead
 	}

@@ -53,9 +53,12 @@ func apiClient(link upstream.Link, transport http.RoundTripper) *github.Client {
 	return client
 }
 
+// direct is the way to the forge for the key's own calls, which no run pays for.
+func direct(link upstream.Link) http.RoundTripper { return link.Retrying(scrubbing{link}) }
+
 // tokenClient is apiClient for calls made with value.
 func tokenClient(link upstream.Link, value secret.Secret) *github.Client {
-	return apiClient(link, scrubbing{link}).WithAuthToken(value.Reveal())
+	return apiClient(link, direct(link)).WithAuthToken(value.Reveal())
 }
 
 func statusOf(err error) int {

@@ -84,8 +84,8 @@ func (l *Lease) Reveal(ctx context.Context, repo string) (secret.Secret, time.Ti
 // Download implements policy.Forge.
 func (l *Lease) Download(req *http.Request) (*http.Response, error) { return l.link.Download(req) }
 
-// Do implements policy.Forge. It repeats a request only after a 401 or 404,
-// with which the forge says that it did nothing.
+// Do implements policy.Forge. It repeats a request only if the forge did not
+// take its token, and so did nothing. Other retries are the link's.
 func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 	ctx, renewed := req.Context(), false
 	service, _, _ := l.link.Site.LocateUpstream(req.URL.String())
@@ -104,7 +104,7 @@ func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 		}
 		var pause time.Duration
 		switch {
-		case attempt < settleRetries && t.settling(resp.StatusCode, repo):
+		case attempt < settleRetries && t.settling(resp.StatusCode, repo, service == site.Git || req.Method == http.MethodGet):
 			pause = firstPause << attempt
 		case resp.StatusCode == http.StatusUnauthorized && l.source.discard(t) && !renewed:
 			renewed, attempt = true, -1 // the new token may need to settle too
@@ -115,7 +115,7 @@ func (l *Lease) Do(req *http.Request, repo string) (*http.Response, error) {
 			policy.NoteReply(ctx, resp.Header)
 			return resp, nil
 		}
-		if req = rewound(req); req == nil {
+		if req = upstream.Rewound(req); req == nil {
 			return resp, nil
 		}
 		_, _ = io.CopyN(io.Discard, resp.Body, 4096) // lets the connection be reused
@@ -140,28 +140,12 @@ func (l *Lease) signed(req *http.Request, service site.Service, t *token) *http.
 	return req
 }
 
-// settling reports whether status may only mean that t is too new.
-func (t *token) settling(status int, repo string) bool {
+// settling reports whether status may only mean that t is too new. Only
+// a read, or git, which asks before it acts, is repeatable after a 404.
+func (t *token) settling(status int, repo string, repeatable bool) bool {
 	if time.Since(t.minted) > settleTime {
 		return false
 	}
 	return status == http.StatusUnauthorized ||
-		status == http.StatusNotFound && !t.worked.Load() && slices.Contains(t.repos, repo)
-}
-
-// rewound returns req ready to be sent again, or nil if its body is gone.
-func rewound(req *http.Request) *http.Request {
-	if req.Body == nil || req.Body == http.NoBody {
-		return req
-	}
-	if req.GetBody == nil {
-		return nil
-	}
-	body, err := req.GetBody()
-	if err != nil {
-		return nil
-	}
-	req = req.Clone(req.Context())
-	req.Body = body
-	return req
+		status == http.StatusNotFound && repeatable && !t.worked.Load() && slices.Contains(t.repos, repo)
 }

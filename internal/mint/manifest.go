@@ -25,7 +25,7 @@ type Registration struct {
 // Answers fails unless the forge's API can be reached. It sends no credential,
 // so a refusal is an answer too.
 func Answers(ctx context.Context, link upstream.Link) error {
-	_, _, err := apiClient(link, link).Meta.Get(ctx)
+	_, _, err := apiClient(link, link.Retrying(link)).Meta.Get(ctx)
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable || statusOf(err) == http.StatusNotFound || statusOf(err) >= http.StatusInternalServerError {
 		return explain(link, err)
 	}
@@ -34,7 +34,7 @@ func Answers(ctx context.Context, link upstream.Link) error {
 
 // Register spends the code of GitHub's manifest flow.
 func Register(ctx context.Context, link upstream.Link, code string) (Registration, error) {
-	app, _, err := apiClient(link, link).Apps.CompleteAppManifest(ctx, url.PathEscape(code))
+	app, _, err := apiClient(link, link.Retrying(link)).Apps.CompleteAppManifest(ctx, url.PathEscape(code))
 	if err != nil {
 		// Not the error itself, which may quote the URL, and the code may still be good.
 		cause := "it cannot be reached"

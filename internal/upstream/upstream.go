@@ -4,12 +4,12 @@ package upstream
 import (
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"net/url"
 	"strings"
-	"time"
+	"sync/atomic"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/netenv"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream/cache"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream/quota"
@@ -18,41 +18,18 @@ import (
 
 const maxRedirects = 5
 
-// Pool keeps connections warm. It honours HTTPS_PROXY and the system's CAs.
+// Pool keeps connections warm.
 type Pool struct {
-	api *http.Transport
-	// bulk speaks HTTP/1.1, since HTTP/2's one shared connection throttles packs.
-	bulk *http.Transport
-	// public is bulk, but connects to public addresses only.
-	public *http.Transport
-	quota  *quota.Pools
-	cache  *cache.Cache
+	out   atomic.Pointer[transports]
+	quota *quota.Pools
+	cache *cache.Cache
 }
 
-// NewPool returns a pool with no connections yet.
+// NewPool returns a pool with no connections yet, and this process's proxy and CA settings.
 func NewPool() *Pool {
-	dialer := net.Dialer{Timeout: 15 * time.Second}
-	guarded := dialer
-	guarded.Control = onlyPublic
-	p := &Pool{api: newTransport(&dialer), bulk: newTransport(&dialer), public: newTransport(&guarded), quota: quota.New(), cache: cache.New()}
-	p.api.ForceAttemptHTTP2 = true
-	p.api.HTTP2 = &http.HTTP2Config{SendPingTimeout: 30 * time.Second}
-	p.api.ResponseHeaderTimeout = time.Minute
-	p.public.Proxy = nil
+	p := &Pool{quota: quota.New(), cache: cache.New()}
+	p.out.Store(newTransports(netenv.Current()))
 	return p
-}
-
-func newTransport(dialer *net.Dialer) *http.Transport {
-	return &http.Transport{
-		Proxy:                 http.ProxyFromEnvironment,
-		DialContext:           dialer.DialContext,
-		MaxIdleConnsPerHost:   128,
-		IdleConnTimeout:       90 * time.Second,
-		TLSHandshakeTimeout:   15 * time.Second,
-		ResponseHeaderTimeout: 10 * time.Minute,
-		ReadBufferSize:        32 << 10,
-		WriteBufferSize:       32 << 10,
-	}
 }
 
 // Link is the pool as one key may use it.
@@ -75,15 +52,18 @@ type Spender struct {
 	cache.Reader
 }
 
-// Send answers req from the cache, or by send within the spender's share of the quota.
+// Send answers req from the cache, or by send within the spender's share
+// of the quota, with retries.
 func (l Link) Send(by Spender, service site.Service, req *http.Request, send cache.Sender) (*http.Response, error) {
 	return l.pool.cache.Send(by.Reader, req, func(req *http.Request) (*http.Response, error) {
-		return l.pool.quota.Send(l.Site.URL(site.Git)+" "+by.Account, by.Consumer, service, req, send)
+		return persist(service, req, func(req *http.Request) (*http.Response, error) {
+			return l.pool.quota.Send(l.Site.URL(site.Git)+" "+by.Account, by.Consumer, service, req, send)
+		})
 	})
 }
 
 // RoundTrip reaches the link's own forge and nothing else, so req may carry a
-// credential. It sets a User-Agent if req has none.
+// credential. It sets a User-Agent if req has none, and makes one try.
 func (l Link) RoundTrip(req *http.Request) (*http.Response, error) {
 	if req.Header.Get("User-Agent") == "" {
 		req.Header.Set("User-Agent", "wardyn-broker/"+version.Version)
@@ -91,23 +71,23 @@ func (l Link) RoundTrip(req *http.Request) (*http.Response, error) {
 	return router(l.routeOwn).RoundTrip(req)
 }
 
-func (l Link) routeOwn(req *http.Request) (*http.Transport, error) {
+func (l Link) routeOwn(req *http.Request) (way, error) {
 	switch service, _, own := l.Site.LocateUpstream(req.URL.String()); {
 	case !own:
-		return nil, fmt.Errorf("%s is not one of this key's hosts", req.URL.Host)
+		return way{}, fmt.Errorf("%s is not one of this key's hosts", req.URL.Host)
 	case !l.internal:
-		return l.routePublic(req)
-	case service == site.REST || service == site.GraphQL:
-		return l.pool.api, nil
+		return l.routePublic(req, service)
+	case isAPI(service):
+		return way{l.pool.out.Load().api, service}, nil
 	default:
-		return l.pool.bulk, nil
+		return way{l.pool.out.Load().bulk, service}, nil
 	}
 }
 
 // Download implements that method of policy.Forge.
 func (l Link) Download(req *http.Request) (*http.Response, error) {
 	client := http.Client{
-		Transport: router(l.route),
+		Transport: l.Retrying(router(l.route)),
 		CheckRedirect: func(next *http.Request, earlier []*http.Request) error {
 			next.Header.Del("Referer") // it would be the signed URL
 			if len(earlier) > maxRedirects {
@@ -126,38 +106,45 @@ func (l Link) Download(req *http.Request) (*http.Response, error) {
 	return resp, err
 }
 
-// router picks the transport for a request, or refuses it.
-type router func(*http.Request) (*http.Transport, error)
+// way is the transport for a request, and the service that it is for, if it is the forge's.
+type way struct {
+	transport *http.Transport
+	service   site.Service
+}
+
+// router picks the way for a request, or refuses it.
+type router func(*http.Request) (way, error)
 
 func (route router) RoundTrip(req *http.Request) (*http.Response, error) {
-	transport, err := route(req)
+	to, err := route(req)
 	if err != nil {
 		if req.Body != nil {
 			req.Body.Close()
 		}
 		return nil, err
 	}
-	return transport.RoundTrip(req)
+	return watched(to.transport, req, silenceAllowed(to.service, req))
 }
 
 // route is the router for downloads.
-func (l Link) route(req *http.Request) (*http.Transport, error) {
-	_, _, own := l.Site.LocateUpstream(req.URL.String())
+func (l Link) route(req *http.Request) (way, error) {
+	service, _, own := l.Site.LocateUpstream(req.URL.String())
 	// An enterprise server hands downloads to its subdomains, on its own network.
 	subdomain := req.URL.Scheme == "https" && strings.HasSuffix(strings.ToLower(req.URL.Host), "."+strings.TrimPrefix(l.Site.URL(site.Git), "https://"))
 	if l.internal && (own || subdomain) {
-		return l.pool.bulk, nil
+		return way{l.pool.out.Load().bulk, service}, nil
 	}
-	return l.routePublic(req)
+	return l.routePublic(req, service)
 }
 
-func (l Link) routePublic(req *http.Request) (*http.Transport, error) {
+func (l Link) routePublic(req *http.Request, service site.Service) (way, error) {
 	if !MayBePublic(req.URL) {
-		return nil, ErrNotPublic
+		return way{}, ErrNotPublic
 	}
+	out := l.pool.out.Load()
 	// Behind a proxy it is the proxy that resolves names and guards the network.
-	if proxy, err := l.pool.bulk.Proxy(req); proxy != nil || err != nil {
-		return l.pool.bulk, err
+	if proxy, err := out.bulk.Proxy(req); proxy != nil || err != nil {
+		return way{out.bulk, service}, err
 	}
-	return l.pool.public, nil
+	return way{out.public, service}, nil
 }

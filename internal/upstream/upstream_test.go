@@ -3,10 +3,10 @@ package upstream
 import (
 	"net/http"
 	"net/http/httptest"
-	"net/url"
 	"strings"
 	"testing"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/netenv"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 )
 
@@ -17,7 +17,7 @@ func linkTo(t *testing.T, host, upstream string) Link {
 		t.Fatal(err)
 	}
 	pool := NewPool()
-	pool.bulk.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	pool.Use(netenv.Settings{})
 	return pool.To(s, true)
 }
 
@@ -38,11 +38,12 @@ func TestOnlyPublicAddresses(t *testing.T) {
 
 func TestDownloadRoutes(t *testing.T) {
 	link := linkTo(t, "ghe.example.com", "")
+	out := link.pool.out.Load()
 	for rawURL, want := range map[string]*http.Transport{
-		"https://ghe.example.com/storage/1":    link.pool.bulk,
-		"https://media.ghe.example.com/1":      link.pool.bulk,
-		"https://notghe.example.com/1":         link.pool.public,
-		"https://blob.example.net/1?sig=x":     link.pool.public,
+		"https://ghe.example.com/storage/1":    out.bulk,
+		"https://media.ghe.example.com/1":      out.bulk,
+		"https://notghe.example.com/1":         out.public,
+		"https://blob.example.net/1?sig=x":     out.public,
 		"http://blob.example.net/1":            nil,
 		"http://ghe.example.com/1":             nil,
 		"https://169.254.169.254/":             nil,
@@ -55,7 +56,7 @@ func TestDownloadRoutes(t *testing.T) {
 		"https://10.0.0.1/?x=.ghe.example.com": nil,
 	} {
 		req, _ := http.NewRequest(http.MethodGet, rawURL, nil)
-		if got, err := link.route(req); got != want || (err == nil) != (want != nil) {
+		if got, err := link.route(req); got.transport != want || (err == nil) != (want != nil) {
 			t.Errorf("%s: wrong route, error %v", rawURL, err)
 		}
 	}
@@ -85,7 +86,7 @@ func TestTenantsKeysReachPublicAddressesOnly(t *testing.T) {
 		link.internal = false
 		req, _ := http.NewRequest(http.MethodGet, upstream+"/api/v3/user", nil)
 		for _, route := range []router{link.routeOwn, link.route} {
-			if got, err := route(req); public && got != link.pool.public || !public && err == nil {
+			if got, err := route(req); public && got.transport != link.pool.out.Load().public || !public && err == nil {
 				t.Errorf("%s: wrong route, error %v", upstream, err)
 			}
 		}

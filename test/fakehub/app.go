@@ -86,12 +86,12 @@ func (t *token) covers(r *repo) bool {
 }
 
 // use reports whether the token works now.
-func (t *token) use() bool {
+func (t *token) use(now time.Time) bool {
 	if t.delay > 0 {
 		t.delay--
 		return false
 	}
-	return !t.revoked && time.Now().Before(t.expires)
+	return !t.revoked && now.Before(t.expires)
 }
 
 func init() {
@@ -144,7 +144,7 @@ func (c *call) mintToken() any {
 	}
 	t := &token{
 		secret: tokenSecret(), installation: i, permissions: maps.Clone(i.permissions),
-		expires: time.Now().Add(c.tokenLifetime), delay: c.tokenDelay,
+		expires: c.now().Add(c.tokenLifetime), delay: c.tokenDelay,
 	}
 	for _, name := range c.in.strs("repositories") {
 		t.repos = including(t.repos, find(c.repos, func(r *repo) bool { return r.isNamed(i.account.login, name) }))

@@ -27,7 +27,7 @@ func (c *call) authenticate() {
 	switch {
 	case secret == c.PAT:
 		c.viewer = c.admin
-	case t != nil && t.use():
+	case t != nil && t.use(c.now()):
 		c.viewer, c.token = t.installation.app.bot, t
 	case strings.EqualFold(scheme, "bearer") && strings.HasPrefix(secret, "ey"):
 		c.app, c.asApp = c.signerOf(secret), true

@@ -3,8 +3,6 @@ package fakehub
 import (
 	"cmp"
 	"maps"
-	"net/http"
-	"regexp"
 	"strings"
 	"time"
 )
@@ -45,26 +43,18 @@ var controls = map[string]handler{
 	"GET /tokens": func(c *call) any { return media{jsonType, encodeJSON(each(c.tokens, (*token).json))} },
 	"POST /tokens/expire": func(c *call) any {
 		for _, t := range c.tokens {
-			t.expires = time.Now()
+			t.expires = c.now()
 		}
 		return nil
 	},
-	"POST /faults": func(c *call) any {
-		pattern := strings.ReplaceAll(regexp.QuoteMeta(cmp.Or(c.in.str("path"), "*")), `\*`, ".*")
-		c.faults = append(c.faults, &fault{
-			method: c.in.str("method"), path: regexp.MustCompile("^" + pattern + "$"), body: c.in.str("body_contains"),
-			status: int(cmp.Or(c.in.num("status"), http.StatusInternalServerError)), message: c.in.str("message"),
-			headers: c.in.obj("headers"), left: cmp.Or(c.in.num("count"), 1),
-		})
-		return nil
-	},
+	"POST /faults":   (*call).addFault,
 	"PUT /pat":       func(c *call) any { c.patFacts = c.in; return nil },
 	"PUT /clock":     (*call).putClock,
 	"PUT /network":   (*call).putNetwork,
 	"PUT /limits":    (*call).putLimits,
 	"GET /limits":    (*call).getLimits,
 	"DELETE /limits": func(c *call) any { c.limiter = nil; return nil },
-	"DELETE /faults": func(c *call) any { c.faults = nil; return nil },
+	"DELETE /faults": (*call).dropFaults,
 }
 
 func (c *call) serveControl() {

@@ -60,6 +60,8 @@ type Hub struct {
 	blobs         map[string][]byte
 	documents     []*document
 	projects      []*project
+	// closing is closed by Close.
+	closing chan struct{}
 }
 
 const appID = 4242
@@ -82,6 +84,7 @@ func Start(dir string) (*Hub, error) {
 		dir:           dir,
 		signingKey:    rand.Text(),
 		clock:         epoch,
+		closing:       make(chan struct{}),
 		lastID:        1000,
 		nodes:         map[string]any{},
 		tokenLifetime: time.Hour,
@@ -123,6 +126,7 @@ func (h *Hub) announce() error {
 
 // Close stops the hub and leaves its folder as it is.
 func (h *Hub) Close() error {
+	close(h.closing)
 	err := h.server.Close()
 	h.serving.Lock()
 	defer h.serving.Unlock()

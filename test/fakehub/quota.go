@@ -199,7 +199,7 @@ func (c *call) charge(points int64) {
 
 // budget returns the caller's current window, which starts with its first use.
 func (c *call) budget(resource string) *budget {
-	l, key, now := c.limiter, c.payer()+" "+resource, time.Now()
+	l, key, now := c.limiter, c.payer()+" "+resource, c.now()
 	if b := l.budgets[key]; b == nil || !now.Before(b.reset) {
 		seconds := l.limits["window_seconds"]
 		if strings.HasSuffix(resource, "search") {

@@ -70,8 +70,11 @@ func (h *Hub) serveHTTP(w http.ResponseWriter, r *http.Request) {
 			c.body = must(io.ReadAll(r.Body))
 			logged.entry["body"] = string(c.body)
 		}
-		c.injectFault()
-		serve()
+		if f := c.nextFault(); f != nil {
+			f.strike(c, logged, serve)
+		} else {
+			serve()
+		}
 	})
 	if failed != nil {
 		c.sendFailure(failed)

@@ -113,7 +113,7 @@ func descend(v, step *value) *value {
 }
 
 // plainRejections are the types of error with which GitHub declines a mutation.
-var plainRejections = []string{"NOT_FOUND", "FORBIDDEN", "UNPROCESSABLE", "INSUFFICIENT_SCOPES", "RATE_LIMITED", "STALE_DATA"}
+var plainRejections = []string{"NOT_FOUND", "FORBIDDEN", "UNPROCESSABLE", "INSUFFICIENT_SCOPES", "RATE_LIMITED", "RATE_LIMIT", "STALE_DATA"}
 
 // effectOf says what became of the mutations in root. It reads the answer
 // before that is confined.

@@ -140,7 +140,7 @@ func (l link) expiry(now time.Time) time.Time {
 	if l.ExpiresIn != 0 {
 		life = min(life, time.Duration(l.ExpiresIn)*time.Second)
 	} else if at, err := time.Parse(time.RFC3339, l.ExpiresAt); err == nil && !at.IsZero() {
-		life = min(life, at.Sub(now))
+		life = min(life, at.Sub(now)-5*time.Minute) // the forge's clock may be ahead
 	}
 	return now.Add(life - 5*time.Second)
 }

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 )
 
@@ -37,11 +39,21 @@ func newEntry(req *http.Request, resp *http.Response, asked time.Time) *entry {
 	if !whole || req.Method != http.MethodGet && bytes.Contains(body, []byte(`"errors"`)) {
 		return nil
 	}
+	if !provablyWhole(resp, body) {
+		return nil
+	}
 	e := &entry{header: resp.Header.Clone(), body: body, asked: asked}
 	if req.Method == http.MethodGet {
 		e.validators = map[string]string{}
 	}
 	return e
+}
+
+// provablyWhole doubts a body of no stated length: a proxy may have ended it
+// where the forge broke off, and the ETag would then keep it for good.
+// gzip and JSON both show their own end.
+func provablyWhole(resp *http.Response, body []byte) bool {
+	return resp.ContentLength >= 0 || resp.Uncompressed || jsontext.Value(body).IsValid()
 }
 
 // withValidator finishes a new entry, or returns nil for none.

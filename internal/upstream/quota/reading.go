@@ -129,5 +129,6 @@ func complains(resp *http.Response) bool {
 	if json.Unmarshal(head, &body) != nil || body.Data != nil {
 		return false
 	}
-	return complaint.MatchString(body.Message) || slices.Contains(body.Errors, item{"RATE_LIMITED"})
+	// GitHub documents no type of error, and uses both.
+	return complaint.MatchString(body.Message) || slices.Contains(body.Errors, item{"RATE_LIMITED"}) || slices.Contains(body.Errors, item{"RATE_LIMIT"})
 }
