@@ -47,6 +47,9 @@ it changes nothing. It takes run's flags. A failure makes it exit with status
 // examine goes as far as it can, whatever fails on the way.
 func (o *runOptions) examine(c *cobra.Command) []control.Check {
 	configured := o.examineConfig(c)
+	if len(configured) > 0 && configured[0].State == control.Failed {
+		return configured // nothing is tried with settings that a run would refuse
+	}
 	checks := append(o.examineSandbox(c), configured...)
 	home, err := connect(c)
 	if err != nil {

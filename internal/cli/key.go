@@ -93,6 +93,8 @@ func sayStored(what string, k wallet.Key) {
 	}
 }
 
+func (s *secretSource) signs() bool { return s.signing || s.signingFile != "" }
+
 func newKeyAddCommand() *cobra.Command {
 	var key control.NewKey
 	var source secretSource
@@ -110,7 +112,7 @@ func newKeyAddCommand() *cobra.Command {
 			if c.Flag("org").Changed && !source.createApp {
 				return hint.New("--org says who owns a new App", "add --create-app, or limit this key with --repo 'ORG/*'")
 			}
-			if source.signing || source.signingFile != "" {
+			if source.signs() {
 				key.Forge = signing.Forge
 			} else {
 				source.given.Host = cmp.Or(source.given.Host, "github.com")
@@ -160,12 +162,14 @@ func newKeyRotateCommand() *cobra.Command {
 		if err := one(keyName)(c, args); err != nil || *master || *masterFile != "" {
 			return hint.New("give one key's name, or --master alone", "see: wardyn-broker key rotate --help")
 		}
-		if source.given.Host == "" {
-			old, err := call(c, control.GetKey, args[0])
-			if source.given.Host = old.Host; err != nil {
-				return err
-			}
+		old, err := call(c, control.GetKey, args[0])
+		if err != nil {
+			return err
 		}
+		if source.signs() != (old.Kind == wallet.KindSigning) {
+			return hint.New("key "+old.Name+" is of kind "+old.Kind, "--signing and --signing-file are for a signing key, and the other sources for any other")
+		}
+		source.given.Host = cmp.Or(source.given.Host, old.Host)
 		given, err := source.read(c, args[0])
 		if err != nil {
 			return err

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -55,15 +56,17 @@ func showOwnRun(s control.Status, r control.RunStatus) {
 	field("SPIFFE ID", r.SPIFFEID)
 	for _, g := range r.Grants {
 		fmt.Println()
-		field("Key", fmt.Sprintf("%s for %s (%s)", g.Key, g.Host, g.ID))
+		field("Key", fmt.Sprintf("%s for %s (%s)", g.Key, cmp.Or(g.Host, "signing"), g.ID))
 		field("Works in", commas(g.Repos))
 		field("Reads", commas(g.Read))
 		field("Allows", commas(g.Ops))
 		if slices.Contains(g.Ops, policy.OpPush) {
 			field("Pushes to", commas(append([]string{"its own branches"}, g.Branches...)))
 		}
-		field("Bases", commas(append([]string{"the default branch"}, g.Bases...)))
-		field("Protects", commas(append([]string{"CI configuration"}, g.Protect...)))
+		if g.Host != "" {
+			field("Bases", commas(append([]string{"the default branch"}, g.Bases...)))
+			field("Protects", commas(append([]string{"CI configuration"}, g.Protect...)))
+		}
 		for _, rate := range g.Rates {
 			field("Rate", rate.String()+" writes")
 		}

@@ -28,7 +28,9 @@ func (h *home) describePlace(ctx context.Context, c wallet.Caller, q control.Pla
 	if err != nil {
 		return place, err
 	}
-	held, _ = h.splitSigning(ctx, c, held, &q.Ask)
+	if held, _, err = h.splitSigning(ctx, c, held, &q.Ask); err != nil {
+		return place, err
+	}
 	pinned, err := h.wallet.PinAbove(ctx, c, q.Folder)
 	switch origin := originOf(held, q.Checkout); {
 	case len(q.Repos) > 0:

@@ -20,7 +20,10 @@ func (h *home) planUses(ctx context.Context, c wallet.Caller, run wallet.Run, as
 	if err != nil {
 		return nil, nil, err
 	}
-	held, wish := h.splitSigning(ctx, c, held, &ask)
+	held, wish, err := h.splitSigning(ctx, c, held, &ask)
+	if err != nil {
+		return nil, nil, err
+	}
 	if len(held) == 0 {
 		return nil, nil, hint.New("there is no key yet that you may use", "add one with: wardyn-broker key add work --from-gh")
 	}

@@ -2,6 +2,7 @@ package home
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
@@ -38,7 +39,7 @@ type signingAsk struct {
 }
 
 // splitSigning takes the signing keys out of held, and their names and operation out of ask.
-func (h *home) splitSigning(ctx context.Context, c wallet.Caller, held []source, ask *control.Ask) (forgeKeys []source, wish signingAsk) {
+func (h *home) splitSigning(ctx context.Context, c wallet.Caller, held []source, ask *control.Ask) (forgeKeys []source, wish signingAsk, err error) {
 	all := slices.DeleteFunc(slices.Clone(held), func(s source) bool { return !s.signs() })
 	if s, err := withID(all, ask.Grant); err == nil {
 		wish.keys, ask.Grant = append(wish.keys, s), ""
@@ -62,10 +63,11 @@ func (h *home) splitSigning(ctx context.Context, c wallet.Caller, held []source,
 		wish.allowed = wish.allowed || err == nil
 		return err == nil && notGitHubs != nil
 	})
-	if wish.demanded = len(others) < len(ask.Allow); len(others) > 0 { // none at all would mean the default set
-		ask.Allow = others
+	if wish.demanded = len(others) < len(ask.Allow); wish.demanded && len(others) == 0 { // none would mean the default set
+		return nil, wish, hint.New("a run needs an operation at its forge besides "+signing.Op, "add one, as in: --allow read,"+signing.Op)
 	}
-	return slices.DeleteFunc(slices.Clone(held), source.signs), wish
+	ask.Allow = others
+	return slices.DeleteFunc(slices.Clone(held), source.signs), wish, nil
 }
 
 // join adds the use of a signing key to a run's other uses, if it is to have one.
@@ -97,7 +99,7 @@ func (wish signingAsk) join(c wallet.Caller, run wallet.Run, uses []wallet.Use, 
 	}
 	s, err := choose(fitting)
 	if err != nil {
-		return nil, err
+		return nil, hint.Wrap(fmt.Errorf("for signing, %w", err), "choose one with --key NAME, or with key in the config file")
 	}
 	limits, err := s.useLimits(control.Terms{Rate: t.Rate, Lease: t.Lease, SPIFFEID: t.SPIFFEID})
 	limits.Repos, limits.Ops = []string{}, []string{signing.Op}

@@ -41,7 +41,7 @@ func TestCommitsAreSignedWithNoKeyInTheSandbox(t *testing.T) {
 	a.sh("echo text > /tmp/any; wardyn-git-helper -Y sign -n git -f none /tmp/any").refused("unclassified")
 	a.sh("git cat-file commit main > /tmp/any; wardyn-git-helper -Y sign -n file -f none /tmp/any || test ! -e /tmp/any.sig").ok()
 	a.sh("seq 200000 | git commit -q --allow-empty -F -").refused("limit")
-	a.sh("env; cat /etc/gitconfig; grep -rs . /run/wardyn ~ .git/config || true; gh wallet status").ok().neverSays(private)
+	a.sh("env; cat /etc/gitconfig; grep -rs . /run/wardyn ~ .git/config || true; gh wallet status").ok().says("sign for signing").neverSays(private)
 	a.sh("wardyn-broker key reveal sign").fails().neverSays(private)
 	a.sh("wardyn-broker run -- sh -ec '" + commitEmpty + "; git verify-commit HEAD'").ok()
 
@@ -91,6 +91,8 @@ func TestSigningIsGrantedAndMetered(t *testing.T) {
 	signs(w, false, "--allow", "read,push")
 	signs(w, false, "--repo", "acme/*")
 	w.run("true", "--key", "sign", "--repo", "acme/secret").clearError("may never sign for acme/secret")
+	w.run("true", "--allow", "commit.sign").clearError("needs an operation at its forge")
+	w.do("key rotate sign --from-gh").clearError("is of kind signing")
 	w.run("true", "--repo", "acme/none").clearError("sees no repository")
 
 	bea := w.signedIn(w.do("principal add bea").line())
