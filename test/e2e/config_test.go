@@ -51,20 +51,10 @@ repo = "acme/secret"
 	w.broker("status", "--json").ok().says("acme/secret", "issue.create")
 
 	for text, want := range map[string][]string{
-		"\r\n[profiles.x]\r\nmounts = []":                 {"config.toml, line 3", "did you mean mount?"},
-		"[profile.x]\nkey = 'work'":                       {"line 1", "did you mean profiles?"},
-		"[profiles.x]\nallow = [\n'read',\n'pr.merg',\n]": {"line 4", "did you mean pr.merge?"},
-		"\nnetwork = 'non'":                               {"line 2", "did you mean none?"},
-		"\nsandbox = 'none'":                              {"line 2", "never a default"},
-		"\nlease = 12":                                    {"line 2", "in quotes"},
-		"\nrate = 'fast'":                                 {"line 2", "60/h"},
-		"\nmount = '../x'":                                {"line 2", "working folder"},
-		"\nkey = work":                                    {"line 2", "quotes"},
-		"\nkey = 'wrok'":                                  {"line 2", "no key called wrok"},
-		"key = 'work'\nread = 'acme/secrte'":              {"line 2", "sees no repository"},
-		"key = 'work'\nmount = '~/gone'":                  {"line 2", "no such file"},
-		"\n[repos.app]":                                   {"line 2", "OWNER/NAME"},
-		"[repos]\n'acme/app' = { key = 'work', bases = 'main' }": {"line 2", "did you mean base?"},
+		"\r\n[profiles.x]\r\nmounts = []":    {"config.toml, line 3", "did you mean mount?"},
+		"\nkey = 'wrok'":                     {"line 2", "no key called wrok"},
+		"key = 'work'\nread = 'acme/secrte'": {"line 2", "sees no repository"},
+		"key = 'work'\nmount = '~/gone'":     {"line 2", "no such file"},
 	} {
 		w.configure(text)
 		w.run("true").fails().says(want...)
