@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/attest"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 )
 
 // Attestation says how a broker learns its run's root: the process that every
@@ -68,12 +68,7 @@ func newCaller(conn net.Conn) *caller {
 func callerOf(r *http.Request) *caller { return r.Context().Value(callerKey{}).(*caller) }
 
 // wire returns the connection that carries c's, which may be a tunnel.
-func (c *caller) wire() net.Conn {
-	if tunnel, ok := c.conn.(*tls.Conn); ok {
-		return tunnel.NetConn()
-	}
-	return c.conn
-}
+func (c *caller) wire() net.Conn { return inbound.Wire(c.conn) }
 
 func (c *caller) onSocket() bool {
 	_, ok := c.wire().(*net.UnixConn)

@@ -7,8 +7,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"io"
-	"log"
 	"net"
 	"net/http"
 	"os"
@@ -21,6 +19,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/attest"
 	"github.com/wardyn-broker/wardyn-broker/internal/broker/ahead"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/secretfile"
@@ -36,8 +35,6 @@ const (
 	caFile        = mintroute.CAFile
 	gitConfigFile = "gitconfig"
 )
-
-const maxHeader = 64 << 10
 
 // Broker serves one run.
 type Broker struct {
@@ -72,6 +69,8 @@ type Broker struct {
 	caPEM         []byte
 	server        *http.Server
 	tunnels       *tunnels
+	// relaying counts the requests that are with the home.
+	relaying atomic.Int32
 
 	stopHeartbeat func()
 	// ended says why the run is over, and is nil until then.
@@ -118,15 +117,7 @@ func Start(ctx context.Context, home *control.Client, dir state.Dir, run control
 		}
 		b.Hosts = append(b.Hosts, forge.Hosts()...)
 	}
-	b.server = &http.Server{
-		Handler: b,
-		ConnContext: func(ctx context.Context, c net.Conn) context.Context {
-			return context.WithValue(ctx, callerKey{}, newCaller(c))
-		},
-		MaxHeaderBytes:    maxHeader,
-		ReadHeaderTimeout: time.Minute,
-		ErrorLog:          log.New(io.Discard, "", 0), // stderr is the agent's terminal
-	}
+	b.server = newServer(b)
 	if err := b.startHeartbeat(ctx, o.Report); err != nil {
 		return nil, err
 	}
@@ -136,7 +127,7 @@ func Start(ctx context.Context, home *control.Client, dir state.Dir, run control
 		return nil, err
 	}
 	go b.Serve(socket)
-	go b.Serve(b.tunnels)
+	go b.server.Serve(b.tunnels) //nolint:errcheck // as in Serve; each came through a listener's limits
 	return b, nil
 }
 
@@ -164,7 +155,7 @@ func (b *Broker) provision() (net.Listener, error) {
 
 // Serve answers on listener until the broker is closed.
 func (b *Broker) Serve(listener net.Listener) {
-	_ = b.server.Serve(listener) // it always ends with an error; a client that is not served says so
+	_ = b.server.Serve(inbound.Limit(listener)) // it always ends with an error; a client that is not served says so
 }
 
 // Close ends the run, and returns once the home has revoked its tokens.

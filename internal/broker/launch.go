@@ -15,6 +15,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/checkout"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/secretfile"
@@ -113,6 +114,7 @@ func (b *Broker) launch(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusConflict, "the ticket is spent: this run already has its agent")
 		return
 	}
+	inbound.Claim(r, b.runID)
 	close(d.arrived)
 	defer close(d.left)
 

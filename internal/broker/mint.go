@@ -47,7 +47,7 @@ func (b *Broker) serveOwn(w http.ResponseWriter, r *http.Request) {
 	case strings.HasPrefix(route, mintroute.ApprovalPath) && r.Method == http.MethodGet:
 		b.approval(w, r, strings.TrimPrefix(route, mintroute.ApprovalPath))
 	case strings.HasPrefix(route, mintroute.HomePath+"/") && base == "":
-		b.toAPI.ServeHTTP(w, r)
+		b.relay(b.toAPI, w, r)
 	default:
 		refuse(w, http.StatusNotFound, "the mint route is POST "+mintroute.MintPath)
 	}

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"context"
+	"errors"
 	"io"
 	"log"
 	"net/http"
@@ -10,10 +12,29 @@ import (
 	"sync"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
+
+// maxRelayed is above the home's limit for a run, with room for sub-agents'
+// heartbeats, and below the connections that the home keeps for a run.
+const maxRelayed = 768
+
+var errTooMany = share.Busy("this sandbox has more than %d requests in flight", maxRelayed)
+
+// relay hands a request that has shown a handle or the secret to a way to the home.
+func (b *Broker) relay(to http.Handler, w http.ResponseWriter, r *http.Request) {
+	inbound.Claim(r, b.runID)
+	defer b.relaying.Add(-1)
+	if b.relaying.Add(1) > maxRelayed {
+		errTooMany.ServeHTTP(w, r)
+		return
+	}
+	to.ServeHTTP(w, r)
+}
 
 // gateRelay sends a sandbox's requests by way of toGate. What the broker and
 // the gate tell each other does not come from the sandbox, or reach it.
@@ -58,7 +79,11 @@ func newRelay(home http.RoundTripper, rewrite func(*httputil.ProxyRequest)) *htt
 		BufferPool: &bufferPool{},
 		ErrorLog:   log.New(io.Discard, "", 0),
 		ErrorHandler: func(w http.ResponseWriter, r *http.Request, err error) {
-			policy.Refuse(policy.RuleUnavailable, "the broker's home did not answer: %v", err).ServeHTTP(w, r)
+			refusal, cutOff := errors.AsType[*policy.Refusal](context.Cause(r.Context()))
+			if !cutOff {
+				refusal = policy.Refuse(policy.RuleUnavailable, "the broker's home did not answer: %v", err)
+			}
+			refusal.ServeHTTP(w, r)
 		},
 	}
 }

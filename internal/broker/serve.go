@@ -1,20 +1,35 @@
 package broker
 
 import (
+	"context"
 	"crypto/tls"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"strings"
 	"sync"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
+const maxHeader = 64 << 10
+
+func newServer(b *Broker) *http.Server {
+	server := inbound.NewServer(b, maxHeader)
+	limited := server.ConnContext
+	server.ConnContext = func(ctx context.Context, c net.Conn) context.Context {
+		return context.WithValue(limited(ctx, c), callerKey{}, newCaller(c))
+	}
+	server.ErrorLog = log.New(io.Discard, "", 0) // stderr is the agent's terminal
+	return server
+}
+
 // ServeHTTP answers on the socket, on the proxy port, and inside its tunnels.
 func (b *Broker) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	_, onPort := callerOf(r).conn.(*net.TCPConn)
+	onPort := r.TLS == nil && !callerOf(r).onSocket()
 	// agent-run forwards git's port to our socket, and over TCP gh's socket to our port too.
 	guarded, vouched := b.guardedByAgentRun(), b.secret.Matches(r.Header.Get(mintroute.VouchHeader))
 	r.Header.Del(mintroute.VouchHeader)
@@ -51,7 +66,7 @@ func (b *Broker) serveGated(w http.ResponseWriter, r *http.Request) {
 	if b.guardedByAgentRun() { // we cannot see whether its command is running, but no one else can use it
 		b.handles.renew(presented(r))
 	}
-	b.toGate.ServeHTTP(w, r)
+	b.relay(b.toGate, w, r)
 }
 
 // refuseHandle challenges git, which then asks the helper. gh gets a 403.

@@ -37,7 +37,7 @@ func (p *passage) forward(ctx context.Context, v verdict) (*policy.Reply, *polic
 	}
 	// A write outlives a client that hangs up, so that its outcome is known
 	// and the repository stays held until then. It does not outlive the run.
-	ctx = p.use.Alive
+	ctx = p.taken.Under(p.use.Alive)
 	if slices.ContainsFunc(v.actions, writesCI) {
 		ctx = policy.AllowCI(ctx)
 	}

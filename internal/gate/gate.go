@@ -14,6 +14,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
@@ -22,6 +23,7 @@ type Gate struct {
 	wallet *wallet.Wallet
 	log    *audit.Log
 	holds  holds
+	floods floods
 }
 
 // New returns a gate that takes approvals from w and records to log.
@@ -33,6 +35,8 @@ func New(w *wallet.Wallet, log *audit.Log) *Gate {
 type Use struct {
 	Run   wallet.Run
 	Grant wallet.Use
+	// Share is the run's part of the home.
+	Share *share.Share
 	// Scope returns the scope as it is now: an approval can widen it.
 	Scope func() policy.Scope
 	// Alive ends when the use does, and cuts off its requests in flight.
@@ -63,6 +67,9 @@ type passage struct {
 	exchange policy.Exchange
 	entry    audit.Entry
 	wrote    bool
+	// taken is what it has of the run's share. flooding is set if its refusal was past the allowance.
+	taken    share.Request
+	flooding bool
 
 	holding sync.Mutex
 	held    *hold
@@ -75,22 +82,46 @@ func (g *Gate) Serve(w http.ResponseWriter, r *http.Request, use *Use) {
 	defer cancel()
 	defer context.AfterFunc(use.Alive, cancel)()
 
-	p := g.open(r.WithContext(ctx), use)
-	defer p.exchange.Close()
-	reply, refusal := p.pass(ctx)
-	if refusal != nil && use.Ahead {
-		w.WriteHeader(http.StatusPreconditionFailed)
+	taken, busy := use.Share.Admit(ctx)
+	if busy != nil {
+		if use.tell(w, busy, false) {
+			g.Refuse(w, r, use, busy)
+		}
 		return
 	}
-	if use.Decided != nil {
-		use.Decided(refusal, p.wrote)
+	defer taken.End()
+	ctx = taken
+	p := g.open(r.WithContext(ctx), use)
+	p.taken = taken
+	defer p.closeExchange()
+	reply, refusal := p.pass(ctx)
+	if !use.tell(w, refusal, p.wrote) {
+		return
 	}
 	if refusal != nil {
-		drain(w, r)
 		refusal.SetHeaders(w.Header())
 		reply = p.exchange.Refuse(refusal)
 	}
+	p.lighten(reply)
+	if refusal != nil {
+		drain(w, r)
+	}
+	if p.flooding {
+		use.Share.Pause()
+	}
 	send(w, reply)
+}
+
+// tell passes a decision on, and reports whether the request still needs an answer.
+func (u *Use) tell(w http.ResponseWriter, refusal *policy.Refusal, wrote bool) bool {
+	if refusal != nil && u.Ahead {
+		w.WriteHeader(http.StatusPreconditionFailed)
+		return false
+	}
+	if u.Decided != nil {
+		u.Decided(refusal, wrote)
+	}
+	return true
 }
 
 // Explain returns the actions of a request, each with every rule that it
@@ -123,7 +154,7 @@ func (p *passage) pass(ctx context.Context) (*policy.Reply, *policy.Refusal) {
 		}
 		p.release()
 		p.recordRefusal(v)
-		if v.State != wallet.Pending || !p.awaitDecision(ctx, v.Request, deadline) {
+		if v.State != wallet.Pending || !p.taken.MayLinger() || !p.awaitDecision(ctx, v.Request, deadline) {
 			return nil, v.refusal
 		}
 	}
@@ -150,6 +181,8 @@ func (p *passage) judge(ctx context.Context) ([]policy.Action, error) {
 type verdict struct {
 	actions []policy.Action
 	wallet.StepUp
+	// filed is set if its step-up request is new.
+	filed   bool
 	refusal *policy.Refusal
 }
 
@@ -174,7 +207,11 @@ func (p *passage) decide(ctx context.Context) verdict {
 		v.refusal = &policy.Refusal{Findings: findings, Next: "No approval can allow this."}
 		return v
 	}
-	if v.StepUp, err = p.wallet.StepUp(ctx, p.use.Run.ID, p.use.Grant.Key.ID, actions); err != nil {
+	mayFile := func() bool {
+		v.filed = p.use.Share.CountFiling()
+		return v.filed
+	}
+	if v.StepUp, err = p.wallet.StepUpIf(ctx, p.use.Run.ID, p.use.Grant.Key.ID, actions, mayFile); err != nil {
 		v.StepUp, v.refusal = wallet.StepUp{}, asRefusal(err)
 	} else if len(v.Standing) > 0 {
 		v.refusal = &policy.Refusal{Findings: v.Standing, Next: nextStep(v.StepUp)}

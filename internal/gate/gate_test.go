@@ -17,6 +17,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/store"
 	"github.com/wardyn-broker/wardyn-broker/internal/vault"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
@@ -74,7 +75,7 @@ func serve(t *testing.T, provider *scripted) (send func() (string, error), db *s
 	provider.log = log
 	all := policy.Caveats{Ops: []string{policy.Any}}
 	scope := policy.Scope{Key: all, Chain: []policy.Caveats{all}}
-	g, use := New(w, log), &Use{Alive: t.Context(), Provider: provider, Scope: func() policy.Scope { return scope }}
+	g, use := New(w, log), &Use{Share: share.New(t.TempDir()).Of("run"), Alive: t.Context(), Provider: provider, Scope: func() policy.Scope { return scope }}
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.Serve(w, r, use) }))
 	t.Cleanup(func() {
 		server.Close()

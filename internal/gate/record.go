@@ -3,6 +3,7 @@ package gate
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
@@ -33,6 +34,10 @@ func (p *passage) entryFor(event audit.Event, v verdict) audit.Entry {
 }
 
 func (p *passage) recordRefusal(v verdict) {
+	if p.flooding = !p.use.Share.CountRefusal(1+len(v.actions)/actionsPerRefusal) && !v.filed; p.flooding {
+		p.countOmitted(p.use, v.refusal.Rule())
+		return
+	}
 	entry := p.entryFor(audit.Refused, v)
 	entry.Findings, entry.Requests = brief(v.refusal.Findings), nil
 	if v.Request != "" {
@@ -48,7 +53,10 @@ func (p *passage) recordRefusal(v verdict) {
 // nil if the request belongs to none.
 func (g *Gate) Refuse(w http.ResponseWriter, r *http.Request, use *Use, refusal *policy.Refusal) {
 	if use != nil {
-		(&passage{Gate: g, entry: newEntry(r, use)}).recordRefusal(verdict{refusal: refusal})
+		p := &passage{Gate: g, use: use, entry: newEntry(r, use)}
+		if p.recordRefusal(verdict{refusal: refusal}); p.flooding {
+			use.Share.Pause()
+		}
 	}
 	refusal.ServeHTTP(w, r)
 }
@@ -75,4 +83,9 @@ func brief(findings []policy.Finding) []policy.Finding {
 	return findings
 }
 
-func clip(text string) string { return text[:min(len(text), maxText)] }
+func clip(text string) string {
+	if len(text) > maxText {
+		return strings.Clone(text[:maxText]) // or the entry would keep all of it in memory
+	}
+	return text
+}

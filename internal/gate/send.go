@@ -7,7 +7,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 const drainTime = 2 * time.Second
@@ -29,10 +31,30 @@ func drain(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// lighten gives a heavy request's memory back before its reply is sent, since the reader may be slow.
+func (p *passage) lighten(reply *policy.Reply) {
+	if !p.taken.IsHeavy() {
+		return
+	}
+	if whole, ok := reply.Body.(policy.Whole); ok {
+		reply.Body = io.NopCloser(share.Stow(p.taken, whole.Bytes()))
+	}
+	p.closeExchange()
+	p.taken.FreeMemory()
+}
+
+func (p *passage) closeExchange() {
+	if p.exchange != nil {
+		p.exchange.Close()
+		p.exchange = nil
+	}
+}
+
 func send(w http.ResponseWriter, reply *policy.Reply) {
 	maps.Copy(w.Header(), reply.Header)
 	w.WriteHeader(reply.Status)
 	if reply.Body == nil {
+		inbound.ExpectReader(w)
 		return
 	}
 	defer reply.Body.Close()
@@ -51,6 +73,7 @@ type replyWriter struct {
 }
 
 func (r replyWriter) Write(p []byte) (int, error) {
+	inbound.ExpectReader(r.w)
 	n, err := r.w.Write(p)
 	if err == nil && r.stream {
 		err = http.NewResponseController(r.w).Flush()

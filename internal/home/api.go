@@ -4,14 +4,17 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"io"
+	"errors"
+	"fmt"
 	"net/http"
 	"strings"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
@@ -63,7 +66,7 @@ func (h *home) public() http.Handler {
 // api is the control API. The wallet checks each caller's capabilities.
 func (h *home) api(who signIn) http.Handler {
 	mux := http.NewServeMux()
-	anyone := routes{mux, who}
+	anyone := routes{h, mux, who}
 	handle(anyone, control.GetStatus, h.status)
 	handle(anyone, control.ListKeys, h.listKeys)
 	handle(anyone, control.DescribePlace, h.describePlace)
@@ -77,9 +80,9 @@ func (h *home) api(who signIn) http.Handler {
 	handle(anyone, control.ListRequests, listing(h.wallet.Requests))
 	handle(anyone, control.GetRequest, h.wallet.Request)
 	handle(anyone, control.AwaitRequests, h.awaitRequests)
-	handle(routes{mux, h.byPastRun}, control.SumUp, h.sumUpPastRun)
+	handle(routes{h, mux, h.byPastRun}, control.SumUp, h.sumUpPastRun)
 
-	principals := routes{mux, principalsOnly(who)}
+	principals := routes{h, mux, principalsOnly(who)}
 	handle(principals, control.AddKey, h.addKey)
 	handle(principals, control.PlanApp, h.planApp)
 	handle(principals, control.CreateApp, h.createApp)
@@ -128,8 +131,9 @@ func principalsOnly(who signIn) signIn {
 }
 
 type routes struct {
-	mux *http.ServeMux
-	who signIn
+	home *home
+	mux  *http.ServeMux
+	who  signIn
 }
 
 func handle[In, Out any](to routes, method control.Method[In, Out], do func(context.Context, wallet.Caller, In) (Out, error)) {
@@ -139,11 +143,14 @@ func handle[In, Out any](to routes, method control.Method[In, Out], do func(cont
 		failed := http.StatusForbidden
 		c, err := to.who(r)
 		if err == nil {
-			failed, err = http.StatusUnprocessableEntity, decode(http.MaxBytesReader(w, r.Body, maxMessage(c)), &in)
+			failed, err = http.StatusUnprocessableEntity, to.home.withinShare(r, c, func(ctx context.Context) (err error) {
+				if err = decode(ctx, r, maxMessage(c), &in); err == nil {
+					out, err = do(ctx, c, in)
+				}
+				return err
+			})
 		}
-		if err == nil {
-			out, err = do(r.Context(), c, in)
-		}
+		inbound.ExpectReader(w)
 		w.Header().Set("Content-Type", "application/json")
 		if err != nil {
 			w.WriteHeader(failed)
@@ -155,8 +162,12 @@ func handle[In, Out any](to routes, method control.Method[In, Out], do func(cont
 	to.mux.HandleFunc("POST "+control.ExactPath+string(method), serve)
 }
 
-func decode[In any](body io.Reader, into *In) error {
-	message, err := io.ReadAll(body)
+func decode[In any](ctx context.Context, r *http.Request, limit int64, into *In) error {
+	const cost = 32 // a list of empty objects takes that much more once it is decoded
+	message, err := share.ReadAll(ctx, r.Body, r.ContentLength, limit, cost)
+	if errors.Is(err, share.ErrTooLarge) {
+		return fmt.Errorf("this message is too large: the home takes %d KiB", limit>>10)
+	}
 	if err != nil {
 		return err
 	}

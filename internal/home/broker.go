@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -16,16 +17,21 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/gate"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
+
+// maxHeartbeats leaves room for those whose drop the home has not noticed yet.
+const maxHeartbeats = 16
 
 // brokerOf returns the live run whose broker sent r, or nil.
 func (h *home) brokerOf(r *http.Request) (*liveRun, error) {
 	run, err := h.runWith(r.Context(), secret.New(r.Header.Get(control.RunTokenHeader)))
 	if run != nil {
 		run.active.Store(time.Now().Unix())
+		inbound.Claim(r, run.now().owner)
 	}
 	return run, err
 }
@@ -45,7 +51,12 @@ func (h *home) attach(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusGone)
 		return
 	}
-	run.brokers.Add(1)
+	if run.brokers.Add(1) > maxHeartbeats {
+		run.brokers.Add(-1)
+		w.WriteHeader(http.StatusTooManyRequests)
+		_ = json.NewEncoder(w).Encode(control.Failure{Error: fmt.Sprintf("this run has %d heartbeats already", maxHeartbeats)}) // as above
+		return
+	}
 	_ = http.NewResponseController(w).Flush() // a broker that is gone shows below
 	h.holdHeartbeat(r.Context(), run)
 	switch last := run.brokers.Add(-1) == 0; {
@@ -105,6 +116,9 @@ func (h *home) useOf(r *http.Request) (*gate.Use, *policy.Refusal) {
 		return nil, policy.Refuse(policy.RuleHandle, "this run has ended")
 	}
 	use, refusal := run.useFor(r.Header.Get(control.HostHeader))
+	if use != nil {
+		use.Share = h.shares.Of(run.now().owner)
+	}
 	if refusal != nil {
 		return use, refusal
 	}

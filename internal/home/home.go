@@ -17,6 +17,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/audit"
 	"github.com/wardyn-broker/wardyn-broker/internal/gate"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 	"github.com/wardyn-broker/wardyn-broker/internal/store"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
@@ -30,6 +31,7 @@ type home struct {
 	log    *audit.Log
 	gate   *gate.Gate
 	pool   *upstream.Pool
+	shares *share.Home
 	spiffe *svid.Source
 	// listens means that other machines can reach this home.
 	listens      bool
@@ -69,7 +71,7 @@ func open(ctx context.Context, dir state.Dir, storeURL string) (_ *home, err err
 		return nil, err
 	}
 	h := &home{
-		dir: dir, pool: upstream.NewPool(), metrics: newMetrics(),
+		dir: dir, pool: upstream.NewPool(), shares: share.New(string(dir)), metrics: newMetrics(),
 		keys: map[string]*openKey{}, watches: map[keyFile]func(){}, runs: map[tokenSum]*liveRun{},
 	}
 	if h.db, err = openStore(ctx, dir, storeURL); err != nil {
@@ -106,6 +108,8 @@ func open(ctx context.Context, dir state.Dir, storeURL string) (_ *home, err err
 	h.serving, h.stop = context.WithCancel(h.running)
 	h.keysEdited()
 	h.repeat(beatEvery, h.beat)
+	boundGarbage(ctx)
+	h.repeat(beatEvery, boundGarbage)
 	h.repeat(warmEvery, h.keepWarm)
 	if h.db.Shared() {
 		h.repeat(pollEvery, h.keepUp)
@@ -118,6 +122,7 @@ func (h *home) close() {
 	h.halt()
 	each(h.knownRuns(), func(run *liveRun) { run.endsOnce.Do(run.close) })
 	h.working.Wait()
+	h.gate.NoteOmitted()
 	if err := errors.Join(h.log.Flush(), h.db.Close()); err != nil {
 		slog.Error("the state was not closed cleanly", "error", err)
 	}

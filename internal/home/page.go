@@ -8,19 +8,14 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 	"github.com/wardyn-broker/wardyn-broker/internal/web"
 )
 
-const (
-	// remotePlace is where the links and sessions of --listen are good: at any replica.
-	remotePlace = "remote"
-	// maxPageConnections keeps a sandbox, which can reach loopback, from using up our descriptors.
-	maxPageConnections = 256
-)
+// remotePlace is where the links and sessions of --listen are good: at any replica.
+const remotePlace = "remote"
 
 // localPage is the web page on loopback, once someone has asked for it.
 type localPage struct {
@@ -58,7 +53,7 @@ func (h *home) servePageLocally() (origin, place string, err error) {
 		}
 		p.place = wallet.NewID("port")
 		for _, listener := range listeners {
-			server := serveOn(netutil.LimitListener(listener, maxPageConnections), h.page(p.place))
+			server := serveOn(inbound.Limit(listener), h.page(p.place))
 			context.AfterFunc(h.running, func() { server.Close() })
 		}
 	}

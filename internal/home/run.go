@@ -50,6 +50,8 @@ type liveRun struct {
 type snapshot struct {
 	wallet.Run
 	uses []*use
+	// owner is whose share it draws on.
+	owner string
 }
 
 type use struct {
@@ -69,7 +71,7 @@ func newRun(stored wallet.Run) *liveRun {
 	run.closed, run.markClosed = context.WithCancel(context.Background())
 	run.changes.Store(1)
 	stored.Uses = nil
-	run.current.Store(&snapshot{Run: stored})
+	run.current.Store(&snapshot{Run: stored, owner: stored.ID})
 	return run
 }
 
@@ -82,7 +84,7 @@ func (r *liveRun) stale() bool { return r.read.Load() != r.changes.Load() }
 // become replaces the snapshot. It contacts no one. The caller holds mu, or
 // the only reference to the run.
 func (r *liveRun) become(stored wallet.Run, keys []*openKey) {
-	old, next := r.now(), &snapshot{Run: stored}
+	old, next := r.now(), &snapshot{Run: stored, owner: ownerOf(stored)}
 	var stale []*use
 	for i, key := range keys {
 		u := &use{key: key, hosts: key.site.Hosts(), scope: stored.Uses[i].Scope(key.Scope)}

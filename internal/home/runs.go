@@ -87,6 +87,8 @@ func (h *home) shutOut(run *liveRun, why string) {
 			for _, child := range children {
 				h.shutOut(child, "the run that started it has ended")
 			}
+			h.gate.NoteOmitted()
+			h.shares.Forget(r.ID)
 			_ = h.log.Flush() // keeps the run's last requests ahead of its end; it logs a failure
 			if run.unrecorded = h.wallet.EndRun(context.Background(), r.ID, why); run.unrecorded != nil {
 				slog.Error("the end of a run was not recorded", "run", r.ID, "error", run.unrecorded)

@@ -1,20 +1,25 @@
 package home
 
 import (
+	"bytes"
 	"context"
 	"errors"
+	"log"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/time/rate"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/attest/svid"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 	"github.com/wardyn-broker/wardyn-broker/internal/unixsock"
 	"github.com/wardyn-broker/wardyn-broker/internal/version"
@@ -25,6 +30,7 @@ const (
 	lockPoll    = 10 * time.Millisecond
 	tidyEvery   = 10 * time.Minute
 	maxHeader   = 128 << 10
+	maxFrame    = 64 << 10
 )
 
 // Options are those of a home that others reach.
@@ -81,7 +87,7 @@ func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 	h.spiffe = spiffe
 	go h.leaveAfter(ctx, monitor != nil || remote != nil && h.db.Shared())
 	if monitor != nil {
-		defer serveOn(monitor, h.monitor()).Close()
+		defer serveOn(inbound.Limit(monitor), h.monitor()).Close()
 		slog.Info("monitoring", "address", monitor.Addr().String())
 	}
 
@@ -100,6 +106,9 @@ func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 		listener, err := unixsock.Listen(socket.path)
 		if err != nil {
 			return err
+		}
+		if socket.path == dir.PublicSocket() {
+			listener = inbound.Limit(listener)
 		}
 		servers = append(servers, serveOn(listener, socket.handler))
 	}
@@ -130,16 +139,29 @@ func takeLock(ctx context.Context, dir state.Dir, listens bool) (*flock.Flock, e
 }
 
 func serveOn(listener net.Listener, handler http.Handler) *http.Server {
-	server := &http.Server{
-		Handler: handler, MaxHeaderBytes: maxHeader, ReadHeaderTimeout: time.Minute,
-		HTTP2: &http.HTTP2Config{SendPingTimeout: control.PingAfter, PingTimeout: control.PingAfter},
-	}
+	server := inbound.NewServer(handler, maxHeader)
+	server.HTTP2 = &http.HTTP2Config{SendPingTimeout: control.PingAfter, PingTimeout: control.PingAfter, MaxReadFrameSize: maxFrame}
+	// A line for each failed handshake would let anyone fill the disk.
+	server.ErrorLog = log.New(&sparingLog{rate.Sometimes{First: 100, Interval: time.Minute}}, "", 0)
 	go func() {
 		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			slog.Error("a listener failed", "address", listener.Addr(), "error", err)
 		}
 	}()
 	return server
+}
+
+// sparingLog passes on the first lines, every panic, and then a line a minute.
+type sparingLog struct{ often rate.Sometimes }
+
+func (l *sparingLog) Write(line []byte) (int, error) {
+	note := func() { slog.Warn(strings.TrimSpace(string(line))) }
+	if bytes.Contains(line, []byte(": panic serving ")) {
+		note()
+	} else {
+		l.often.Do(note)
+	}
+	return len(line), nil
 }
 
 func (o Options) shutDown(server *http.Server) {

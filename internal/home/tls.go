@@ -9,6 +9,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/attest/svid"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 )
 
 // listenTLS returns nil if there is no address.
@@ -30,11 +31,11 @@ func (o Options) listenTLS(spiffe *svid.Source) (net.Listener, error) {
 	} else if err := presentFiles(config, o.CertFile, o.KeyFile); err != nil {
 		return nil, hint.Wrap(fmt.Errorf("cannot load the TLS certificate: %w", err), "--listen needs --tls-cert and --tls-key, as PEM files, or --tls-svid")
 	}
-	listener, err := tls.Listen("tcp", o.Listen, config)
+	listener, err := net.Listen("tcp", o.Listen)
 	if err != nil {
 		return nil, hint.Wrap(err, "--listen takes a free address, such as :8443")
 	}
-	return listener, nil
+	return tls.NewListener(inbound.Limit(listener), config), nil
 }
 
 // presentFiles reads the files for each connection. While they are no pair, as

@@ -30,6 +30,11 @@ type StepUp struct {
 // files a request. Each action carries all its findings, all approvable. It is
 // atomic: of racing retries, one gets the approval.
 func (w *Wallet) StepUp(ctx context.Context, run, keyID string, actions []policy.Action) (StepUp, error) {
+	return w.StepUpIf(ctx, run, keyID, actions, func() bool { return true })
+}
+
+// StepUpIf is StepUp, but asks mayFile before it files a new request.
+func (w *Wallet) StepUpIf(ctx context.Context, run, keyID string, actions []policy.Action, mayFile func() bool) (StepUp, error) {
 	var result StepUp
 	err := w.db.InTx(ctx, func(tx *sql.Tx) error {
 		approvals, err := w.requests(ctx, tx, "q.run = $1 AND q.key = $2 AND q.state = 'approved'", run, keyID)
@@ -58,7 +63,7 @@ func (w *Wallet) StepUp(ctx context.Context, run, keyID string, actions []policy
 		for _, t := range trips {
 			result.Standing = append(result.Standing, t.finding)
 		}
-		result.Request, result.State, err = w.file(ctx, tx, run, keyID, actions, fingerprint(keyID, trips))
+		result.Request, result.State, err = w.file(ctx, tx, run, keyID, actions, fingerprint(keyID, trips), mayFile)
 		return err
 	})
 	if result.State == Pending {
@@ -74,7 +79,7 @@ func (w *Wallet) Refund(ctx context.Context, id string) error {
 }
 
 // file returns the pending or denied request for this refusal, or a new one.
-func (w *Wallet) file(ctx context.Context, tx *sql.Tx, run, keyID string, actions []policy.Action, fingerprint string) (string, State, error) {
+func (w *Wallet) file(ctx context.Context, tx *sql.Tx, run, keyID string, actions []policy.Action, fingerprint string, mayFile func() bool) (string, State, error) {
 	same, err := w.requests(ctx, tx, "q.run = $1 AND q.fingerprint = $2 AND q.state IN ('pending', 'denied')", run, fingerprint)
 	if err != nil {
 		return "", "", err
@@ -84,7 +89,7 @@ func (w *Wallet) file(ctx context.Context, tx *sql.Tx, run, keyID string, action
 	}
 	var pending int
 	err = tx.QueryRowContext(ctx, "SELECT count(*) FROM requests WHERE run = $1 AND state = 'pending'", run).Scan(&pending)
-	if err != nil || pending >= maxPending {
+	if err != nil || pending >= maxPending || !mayFile() {
 		return "", "", err
 	}
 	if err := w.db.Announce(ctx, tx, Change{Filed: true}); err != nil {

@@ -31,9 +31,9 @@ type load struct {
 }
 
 type loadResult struct {
-	Median    time.Duration
-	PerSecond float64
-	Bytes     int
+	Median, P99 time.Duration
+	PerSecond   float64
+	Bytes       int
 }
 
 func runLoad(spec string) {
@@ -58,7 +58,7 @@ func runLoad(spec string) {
 	}
 	clients.Wait()
 	all := slices.Concat(times...)
-	check(json.NewEncoder(os.Stdout).Encode(loadResult{percentile(all, 50), float64(len(all)) / time.Since(start).Seconds(), sizes[0]}))
+	check(json.NewEncoder(os.Stdout).Encode(loadResult{percentile(all, 50), percentile(all, 99), float64(len(all)) / time.Since(start).Seconds(), sizes[0]}))
 }
 
 func dialSocket(path string) func(context.Context, string, string) (net.Conn, error) {

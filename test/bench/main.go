@@ -32,6 +32,8 @@ func main() {
 		runLoad(pflag.Arg(1))
 	case proxyCommand:
 		runProxy(pflag.Arg(1))
+	case abuseCommand:
+		runAbuse(pflag.Arg(1))
 	case pollCommand:
 		runPoll()
 	default:
@@ -43,7 +45,7 @@ func runBenchmarks() {
 	*binDir = must(filepath.Abs(*binDir))
 	wanted := must(regexp.Compile(*only))
 	fmt.Printf(rowFormat, "", "baseline", "broker", "")
-	for _, b := range slices.Concat(taskBenchmarks, gateBenchmarks, gitBenchmarks, quotaBenchmarks, startBenchmarks, scaleBenchmarks) {
+	for _, b := range slices.Concat(taskBenchmarks, gateBenchmarks, gitBenchmarks, quotaBenchmarks, startBenchmarks, scaleBenchmarks, limitBenchmarks) {
 		if wanted.MatchString(b.name) {
 			runIn(newWorld(b.name), b)
 		}

@@ -30,6 +30,14 @@ const (
 	maxTargets    = 500 // node IDs, and repositories that are named
 	maxSearches   = 20
 	maxReply      = 64 << 20
+	maxValues     = 1_000_000 // in a reply
+)
+
+// The memory that each of these takes, in bytes.
+const (
+	tokenCost, selectionCost = 256, 512
+	argumentCost             = 3 // for each byte
+	replyCost, valueCost     = 3, 128
 )
 
 // A request is the JSON body that a client posts.
@@ -75,6 +83,7 @@ type plan struct {
 	*ast.OperationDefinition
 	// hidden starts the gate's own aliases, and none of the caller's.
 	hidden hidden
+	tokens int
 }
 
 // validation leaves out OverlappingFieldsCanBeMerged, which gh's own queries
@@ -91,7 +100,7 @@ var validation = rules.NewRules(
 
 func newPlan(src source) (*plan, error) {
 	input := &ast.Source{Input: src.text}
-	prefix, err := scan(input)
+	prefix, tokens, err := scan(input)
 	if err != nil {
 		return nil, err
 	}
@@ -114,14 +123,14 @@ func newPlan(src source) (*plan, error) {
 	if errs := validator.ValidateWithRules(apidesc.Schema(), doc, validation); len(errs) > 0 {
 		return nil, malformed("%s", errs[0].Message)
 	}
-	return &plan{op, prefix}, nil
+	return &plan{op, prefix, tokens}, nil
 }
 
 // scan checks the size of a document before anything recurses into it, and
-// returns a prefix that no name in it has.
-func scan(input *ast.Source) (hidden, error) {
+// returns a prefix that no name in it has, and the number of its tokens.
+func scan(input *ast.Source) (hidden, int, error) {
 	if len(input.Input) > maxDocument {
-		return "", policy.Refuse(policy.RuleLimit, "the query is larger than %d KiB; pass long values as variables", maxDocument>>10)
+		return "", 0, policy.Refuse(policy.RuleLimit, "the query is larger than %d KiB; pass long values as variables", maxDocument>>10)
 	}
 	const stem = "wardyn"
 	taken := map[string]bool{}
@@ -129,7 +138,7 @@ func scan(input *ast.Source) (hidden, error) {
 	for count, depth := 0, 0; ; count++ {
 		token, err := lex.ReadToken()
 		if err != nil {
-			return "", malformed("the query cannot be parsed: %v", err)
+			return "", 0, malformed("the query cannot be parsed: %v", err)
 		}
 		switch token.Kind {
 		case lexer.BraceL, lexer.BracketL:
@@ -145,13 +154,13 @@ func scan(input *ast.Source) (hidden, error) {
 			for n := 1; taken[prefix]; n++ {
 				prefix = stem + strconv.Itoa(n)
 			}
-			return hidden(prefix + "_"), nil
+			return hidden(prefix + "_"), count, nil
 		}
 		if depth > maxDepth {
-			return "", tooMany(maxDepth, "levels")
+			return "", 0, tooMany(maxDepth, "levels")
 		}
 		if count >= maxTokens {
-			return "", tooMany(maxTokens, "tokens")
+			return "", 0, tooMany(maxTokens, "tokens")
 		}
 	}
 }

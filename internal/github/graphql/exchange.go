@@ -16,6 +16,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/github/lookup"
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 // An exchange implements policy.Exchange.
@@ -42,7 +43,7 @@ func newExchange(p *Provider, r *http.Request, s *policy.Session) *exchange {
 
 func (x *exchange) Classify(ctx context.Context) ([]policy.Action, error) {
 	x.body = nil
-	b, err := x.expand()
+	b, err := x.expand(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -57,18 +58,19 @@ func (x *exchange) Classify(ctx context.Context) ([]policy.Action, error) {
 	return slices.Clone(x.actions), err
 }
 
-func (x *exchange) expand() (*binder, error) {
+func (x *exchange) expand(ctx context.Context) (*binder, error) {
 	req, err := x.request()
 	if err != nil {
 		return nil, err
 	}
-	if x.plan, err = x.planFor(req.source); err != nil {
+	if x.plan, err = x.planFor(ctx, req.source); err != nil {
 		return nil, err
 	}
 	b, err := newBinder(x.plan.OperationDefinition, req.variables)
 	if err != nil {
 		return nil, err
 	}
+	b.take = func(n int) error { return share.Take(ctx, n) }
 	if x.root, err = expand(x.plan, b); err == nil && x.mutates() && len(x.root.children) > maxMutations {
 		err = tooMany(maxMutations, "mutations")
 	}

@@ -98,7 +98,7 @@ func (e *expander) spend() error {
 	if e.selections++; e.selections > maxSelections {
 		return tooMany(maxSelections, "selections once its fragments are expanded")
 	}
-	return nil
+	return e.use(selectionCost)
 }
 
 func (e *expander) included(directives ast.DirectiveList) (bool, error) {

@@ -27,7 +27,8 @@ type value struct {
 
 func parseValue(data []byte) (*value, error) {
 	d := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
-	v, err := decodeValue(d, data)
+	room := maxValues
+	v, err := decodeValue(d, data, &room)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +38,10 @@ func parseValue(data []byte) (*value, error) {
 	return v, nil
 }
 
-func decodeValue(d *jsontext.Decoder, data []byte) (*value, error) {
+func decodeValue(d *jsontext.Decoder, data []byte, room *int) (*value, error) {
+	if *room--; *room < 0 {
+		return nil, errLongAnswer
+	}
 	v := &value{kind: d.PeekKind()}
 	if v.kind != '{' && v.kind != '[' {
 		raw, err := d.ReadValue()
@@ -59,7 +63,7 @@ func decodeValue(d *jsontext.Decoder, data []byte) (*value, error) {
 			}
 			key = token.String()
 		}
-		item, err := decodeValue(d, data)
+		item, err := decodeValue(d, data, room)
 		if err != nil {
 			return nil, err
 		}

@@ -1,11 +1,12 @@
 package graphql
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
 	"github.com/vektah/gqlparser/v2/ast"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
 )
 
 // A printer writes the document that is forwarded. Text never enters it:
@@ -14,14 +15,14 @@ type printer struct {
 	strings.Builder
 	hidden       hidden
 	declarations []string
-	variables    map[string]json.RawMessage
+	variables    map[string]any
 	names        map[string]string // by type and value, so that equal arguments stay equal
 	err          error
 }
 
 // requestBody returns the JSON body that asks for root.
 func requestBody(p *plan, root *field) ([]byte, error) {
-	w := printer{hidden: p.hidden, variables: map[string]json.RawMessage{}, names: map[string]string{}}
+	w := printer{hidden: p.hidden, variables: map[string]any{}, names: map[string]string{}}
 	w.selections(root)
 	if w.err != nil {
 		return nil, w.err
@@ -30,10 +31,7 @@ func requestBody(p *plan, root *field) ([]byte, error) {
 	if len(w.declarations) > 0 {
 		head += "(" + strings.Join(w.declarations, ",") + ")"
 	}
-	return json.Marshal(struct {
-		Query     string                     `json:"query"`
-		Variables map[string]json.RawMessage `json:"variables"`
-	}{head + w.String(), w.variables})
+	return wire.EncodeJSON(map[string]any{"query": head + w.String(), "variables": w.variables})
 }
 
 func (w *printer) selections(f *field) {
@@ -92,7 +90,7 @@ func (w *printer) value(value any, t *ast.Type) string {
 	case bool, int:
 		return fmt.Sprint(value)
 	}
-	encoded, err := json.Marshal(value)
+	encoded, err := wire.EncodeJSON(value)
 	if err != nil {
 		w.err = err
 	}
@@ -101,7 +99,7 @@ func (w *printer) value(value any, t *ast.Type) string {
 	name, ok := w.names[identity]
 	if !ok {
 		name = fmt.Sprint("v", len(w.names))
-		w.names[identity], w.variables[name] = name, encoded
+		w.names[identity], w.variables[name] = name, value
 		w.declarations = append(w.declarations, "$"+name+":"+typeName)
 	}
 	return "$" + name

@@ -11,9 +11,10 @@ import (
 	"bytes"
 	"context"
 	"crypto/cipher"
+	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -22,12 +23,14 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/github/lookup"
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 	"github.com/wardyn-broker/wardyn-broker/internal/upstream/quota"
 )
 
 const (
 	cachedPlans   = 256
+	cachedTokens  = 64_000 // in all those plans
 	cachedNodes   = 50_000
 	cachedSchemas = 64
 	// maxCached is the largest document, and the largest introspection reply, that is cached.
@@ -36,12 +39,13 @@ const (
 
 // Provider serves one key's traffic.
 type Provider struct {
-	lookup  *lookup.Client
-	guard   *guard.Guard
-	plans   *lru.Cache[source, *plan]
-	fixed   *lru.Cache[string, fixedNode]
-	schemas *lru.Cache[string, cachedSchema]
-	cursors cipher.AEAD
+	lookup     *lookup.Client
+	guard      *guard.Guard
+	plans      *lru.Cache[source, *plan]
+	planTokens atomic.Int64
+	fixed      *lru.Cache[string, fixedNode]
+	schemas    *lru.Cache[string, cachedSchema]
+	cursors    cipher.AEAD
 }
 
 // A cachedSchema is the reply to a query that only introspects.
@@ -56,7 +60,7 @@ type cachedSchema struct {
 func New(l *lookup.Client, g *guard.Guard, cursorKey [32]byte) *Provider {
 	p := &Provider{lookup: l, guard: g, cursors: newCursorCipher(cursorKey)}
 	// lru.New fails only for a size below 1.
-	p.plans, _ = lru.New[source, *plan](cachedPlans)
+	p.plans, _ = lru.NewWithEvict(cachedPlans, func(_ source, gone *plan) { p.planTokens.Add(-int64(gone.tokens)) })
 	p.fixed, _ = lru.New[string, fixedNode](cachedNodes)
 	p.schemas, _ = lru.New[string, cachedSchema](cachedSchemas)
 	return p
@@ -67,16 +71,27 @@ func (p *Provider) Open(r *http.Request, s *policy.Session) policy.Exchange {
 	return newExchange(p, r, s)
 }
 
-func (p *Provider) planFor(src source) (*plan, error) {
+func (p *Provider) planFor(ctx context.Context, src source) (*plan, error) {
 	if cached, ok := p.plans.Get(src); ok {
 		return cached, nil
 	}
-	made, err := newPlan(src)
-	if err == nil && len(src.text) <= maxCached {
-		p.plans.Add(src, made)
+	if err := share.Take(ctx, tokenCost*min(len(src.text)/2, maxTokens)); err != nil {
+		return nil, err
 	}
-	return made, err
+	made, err := newPlan(src)
+	if err != nil || len(src.text) > maxCached {
+		return made, err
+	}
+	if known, _ := p.plans.ContainsOrAdd(src, made); !known {
+		p.planTokens.Add(int64(made.tokens))
+	}
+	for p.planTokens.Load() > cachedTokens && p.plans.Len() > 0 {
+		p.plans.RemoveOldest()
+	}
+	return made, nil
 }
+
+var errLongAnswer = policy.Refuse(policy.RuleLimit, "GitHub's answer is larger than %d MiB, or has more than %d values; ask for less at a time", maxReply>>20, maxValues)
 
 // An answer is GitHub's reply, not yet confined. Its body is a JSON object.
 type answer struct {
@@ -100,19 +115,24 @@ func (p *Provider) post(ctx context.Context, s *policy.Session, repo string, hea
 	}
 	defer resp.Body.Close()
 	limited := quota.TurnedAway(site.GraphQL, resp)
-	raw, err := io.ReadAll(io.LimitReader(resp.Body, maxReply+1))
+	raw, err := share.ReadAll(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
+	if err == nil {
+		err = share.Take(ctx, valueCost*min(wire.MostValues(raw), maxValues))
+	}
 	switch {
+	case errors.Is(err, share.ErrTooLarge):
+		return nil, errLongAnswer
 	case err != nil:
 		return nil, err
 	case resp.StatusCode == http.StatusUnauthorized:
 		return nil, wire.ErrKeyRejected
-	case len(raw) > maxReply:
-		return nil, policy.Refuse(policy.RuleLimit, "GitHub's answer is larger than %d MiB; ask for less at a time", maxReply>>20)
 	}
 	a := &answer{status: resp.StatusCode, header: wire.ReplyHeader(resp.Header), limited: limited}
 	a.header.Del("Etag") // it is a digest of the unconfined body
 	a.body, err = parseValue(raw)
 	switch isObject := err == nil && a.body.kind == '{'; {
+	case errors.Is(err, errLongAnswer):
+		return nil, err
 	case a.status >= http.StatusBadRequest && !isObject:
 		a.body = jsonObject(jsonString(http.StatusText(a.status)).as("message"))
 	case a.status < http.StatusBadRequest && (a.status != http.StatusOK || !isObject):

@@ -15,6 +15,19 @@ type binder struct {
 	variables map[string]any
 	size      int
 	defaults  []filledDefault
+	// take, if set, waits for memory. owed is what was used since it was last called.
+	take func(n int) error
+	owed int
+}
+
+// use counts memory that a short document can multiply.
+func (b *binder) use(n int) error {
+	const step = 64 << 10
+	if b.owed += n; b.owed < step || b.take == nil {
+		return nil
+	}
+	n, b.owed = b.owed, 0
+	return b.take(n)
 }
 
 type filledDefault struct {
@@ -100,6 +113,9 @@ func (b *binder) coerce(value any, t *ast.Type, name string, depth int) (any, er
 	if b.size += sizeOf(value); b.size > maxArguments {
 		return nil, policy.Refuse(policy.RuleLimit, "the query's arguments add up to more than %d MiB", maxArguments>>20)
 	}
+	if err := b.use(argumentCost * sizeOf(value)); err != nil {
+		return nil, err
+	}
 	if depth > maxDepth {
 		return nil, tooMany(maxDepth, "levels")
 	}
@@ -131,6 +147,8 @@ func sizeOf(value any) int {
 		return overhead + len(v)
 	case json.Number:
 		return overhead + len(v)
+	case map[string]any:
+		return 4 * overhead
 	default:
 		return overhead
 	}

@@ -4,11 +4,11 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"fmt"
 	"slices"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/guard/state"
+	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
@@ -43,7 +43,7 @@ func newJudgement(g *Guard, s *policy.Session, b *batch, call *Call) *judgement 
 
 func (j *judgement) run(ctx context.Context) ([]policy.Action, error) {
 	if j.act.Write || !j.session.Scope.AllowsOp(j.act.Op) {
-		sent, err := json.Marshal([]any{j.Row.Route, j.Params, j.Args}) // maps are sorted
+		sent, err := wire.EncodeJSON([]any{j.Row.Route, j.Params, j.Args})
 		if err != nil {
 			return nil, err
 		}

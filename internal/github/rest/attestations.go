@@ -13,6 +13,7 @@ import (
 	"github.com/golang/snappy"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 const maxBundle = 16 << 20
@@ -33,7 +34,7 @@ func (e *exchange) attestations(ctx context.Context, p *plan) (*policy.Reply, er
 	if resp.StatusCode != http.StatusOK {
 		return e.confine(ctx, p, resp)
 	}
-	body, err := readReply(resp)
+	body, err := readReply(ctx, resp)
 	if err != nil {
 		return nil, err
 	}
@@ -70,15 +71,19 @@ func (e *exchange) bundleAt(ctx context.Context, url string, limit int) ([]byte,
 	if err != nil {
 		return nil, err
 	}
-	packed, err := readReply(resp)
+	packed, err := readReply(ctx, resp)
 	if err != nil {
 		return nil, err
 	}
 	if resp.StatusCode != http.StatusOK {
 		return nil, fmt.Errorf("GitHub's download host answered %d", resp.StatusCode)
 	}
-	if size, err := snappy.DecodedLen(packed); err == nil && size > limit {
+	size, err := snappy.DecodedLen(packed)
+	if err == nil && size > limit {
 		return nil, policy.Refuse(policy.RuleLimit, "an attestation is larger than %d MiB, or the page than %d MiB", maxBundle>>20, maxReply>>20)
+	}
+	if err := share.Take(ctx, size); err != nil {
+		return nil, err
 	}
 	return snappy.Decode(nil, packed)
 }

@@ -66,7 +66,7 @@ func (e *exchange) rawFile(ctx context.Context, p *plan, resp *http.Response) (*
 	if !startsJSON(start) || !isPlainJSON(resp) && !bytes.Contains(start, []byte(`"download_url"`)) {
 		return streamed(resp), nil
 	}
-	body, err := readReply(resp)
+	body, err := readReply(ctx, resp)
 	if err != nil {
 		return nil, err
 	}

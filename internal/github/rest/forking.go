@@ -13,7 +13,7 @@ func (e *exchange) joinFork(ctx context.Context, p *plan, resp *http.Response) e
 	if p.route == nil || p.route.ID != "repos/create-fork" || resp.StatusCode/100 != 2 {
 		return nil
 	}
-	body, err := readReply(resp)
+	body, err := readReply(ctx, resp)
 	if err != nil {
 		return err
 	}

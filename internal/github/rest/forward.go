@@ -152,7 +152,7 @@ func (e *exchange) content(p *plan) (body []byte, contentType string, err error)
 		body, err = e.body()
 		return body, "text/plain; charset=utf-8", err
 	default:
-		body, err = encodeArgs(p.call.Args)
+		body, err = wire.EncodeJSON(p.call.Args)
 		return body, "application/json; charset=utf-8", err
 	}
 }

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"hash/maphash"
-	"io"
 	"net/http"
 	"net/url"
 	"regexp"
@@ -15,6 +15,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
 	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 // maxReply is for a reply that is scrubbed. Files, diffs and downloads stream.
@@ -34,7 +35,7 @@ func (e *exchange) confine(ctx context.Context, p *plan, resp *http.Response) (*
 	switch start, _ := peek.Body(&resp.Body, 512); {
 	case startsJSON(start) || len(start) > 0 && isPlainJSON(resp):
 	case strings.Contains(resp.Header.Get("Content-Type"), "html"):
-		return htmlReply(resp)
+		return htmlReply(ctx, resp)
 	default:
 		return streamed(resp), nil
 	}
@@ -83,22 +84,16 @@ func startsJSON(start []byte) bool {
 	return len(start) > 0 && (start[0] == '{' || start[0] == '[')
 }
 
-func readReply(resp *http.Response) ([]byte, error) {
+// replyCost is the memory for each byte of a reply: as it came, as text, and scrubbed.
+const replyCost = 3
+
+func readReply(ctx context.Context, resp *http.Response) ([]byte, error) {
 	defer resp.Body.Close()
-	tooLarge := func() error {
-		return policy.Refuse(policy.RuleLimit, "GitHub's reply is larger than %d MiB; ask for less, or for the raw media type", maxReply>>20)
+	body, err := share.ReadAll(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
+	if errors.Is(err, share.ErrTooLarge) {
+		return nil, policy.Refuse(policy.RuleLimit, "GitHub's reply is larger than %d MiB; ask for less, or for the raw media type", maxReply>>20)
 	}
-	if resp.ContentLength > maxReply {
-		return nil, tooLarge()
-	}
-	body := bytes.NewBuffer(make([]byte, 0, max(resp.ContentLength, 0)+bytes.MinRead))
-	if _, err := body.ReadFrom(io.LimitReader(resp.Body, maxReply+1)); err != nil {
-		return nil, err
-	}
-	if body.Len() > maxReply {
-		return nil, tooLarge()
-	}
-	return body.Bytes(), nil
+	return body, err
 }
 
 var etagSeed = maphash.MakeSeed()
@@ -130,13 +125,13 @@ func streamed(resp *http.Response) *policy.Reply {
 }
 
 // htmlReply passes rendered text on, without the signatures of its images.
-func htmlReply(resp *http.Response) (*policy.Reply, error) {
-	page, err := readReply(resp)
+func htmlReply(ctx context.Context, resp *http.Response) (*policy.Reply, error) {
+	page, err := readReply(ctx, resp)
 	if err != nil {
 		return nil, err
 	}
 	clean := unsignedHTML(string(page))
-	resp.Body, resp.ContentLength = io.NopCloser(strings.NewReader(clean)), int64(len(clean))
+	resp.Body, resp.ContentLength = policy.WholeBody([]byte(clean)), int64(len(clean))
 	return streamed(resp), nil
 }
 

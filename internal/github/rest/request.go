@@ -2,7 +2,6 @@ package rest
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"net/http"
 	"net/url"
@@ -82,12 +81,4 @@ func parseArgs(body []byte, r *route) (map[string]any, error) {
 		}
 	}
 	return nil, unclassified("the body of %s must be a JSON object", r.ID)
-}
-
-func encodeArgs(args map[string]any) ([]byte, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(args)
-	return bytes.TrimSpace(body.Bytes()), err
 }

@@ -102,7 +102,7 @@ func (v *view) settle(ctx context.Context, l *lookup.Client, s *policy.Session) 
 // scrubReply reads and closes a JSON reply, and returns what the run may see
 // of it. It takes a second pass only if a look-up finds something to hide.
 func (e *exchange) scrubReply(ctx context.Context, p *plan, resp *http.Response) (scrubbed, error) {
-	body, err := readReply(resp)
+	body, err := readReply(ctx, resp)
 	if err != nil {
 		return scrubbed{}, err
 	}

@@ -3,59 +3,33 @@
 package wire
 
 import (
-	"bytes"
-	"encoding/json"
-	"io"
+	"errors"
 	"net/http"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
-// ReadBody reads a request body of at most limit bytes.
+// What a request's body takes in memory: each byte as sent, decoded and
+// rebuilt, and each value in its map or list.
+const byteCost, valueCost = 3, 256
+
+// ReadBody reads a request body of at most limit bytes, once there is memory to parse it.
 func ReadBody(r *http.Request, limit int64) ([]byte, error) {
-	tooLarge := policy.Refuse(policy.RuleLimit, "the request body is larger than %d KiB", limit>>10)
-	if r.ContentLength > limit {
-		return nil, tooLarge
-	}
 	if encoding := r.Header.Get("Content-Encoding"); encoding != "" {
 		return nil, policy.Refuse(policy.RuleUnclassified, "the request body is encoded (%s)", encoding)
 	}
-	body, err := io.ReadAll(io.LimitReader(r.Body, limit+1))
-	if err == nil && int64(len(body)) > limit {
-		return nil, tooLarge
+	body, err := share.ReadAll(r.Context(), r.Body, r.ContentLength, limit, byteCost)
+	if errors.Is(err, share.ErrTooLarge) {
+		return nil, policy.Refuse(policy.RuleLimit, "the request body is larger than %d KiB", limit>>10)
 	}
-	return body, err
-}
-
-// ParseJSON decodes one JSON value, with numbers as json.Number. It refuses
-// text that two parsers could read differently: duplicate keys and bad UTF-8.
-func ParseJSON(body []byte) (any, error) {
-	if !jsontext.Value(body).IsValid() {
-		return nil, policy.Refuse(policy.RuleUnclassified, "the request body is not valid JSON, or repeats a key")
+	if err != nil {
+		return nil, err
 	}
-	if swells(body) {
-		return nil, policy.Refuse(policy.RuleLimit, "the request body has more than %d JSON tokens or %d levels", maxTokens, maxDepth)
-	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
-	decoder.UseNumber()
-	var value any
-	return value, decoder.Decode(&value)
-}
-
-// A decoded value takes many times the room of its text.
-const maxTokens, maxDepth = 1_000_000, 100
-
-func swells(valid []byte) bool {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(valid))
-	for range maxTokens + 1 {
-		if _, err := decoder.ReadToken(); err != nil || decoder.StackDepth() > maxDepth {
-			return err == nil
-		}
-	}
-	return true
+	return body, share.Take(r.Context(), valueCost*min(MostValues(body), maxTokens/2))
 }
 
 var requestHeaders = []string{
@@ -94,7 +68,7 @@ func JSONReply(status int, header http.Header, body []byte) *policy.Reply {
 	}
 	header.Set("Content-Type", "application/json; charset=utf-8")
 	header.Set("Content-Length", strconv.Itoa(len(body)))
-	return &policy.Reply{Status: status, Header: header, Body: io.NopCloser(bytes.NewReader(body))}
+	return &policy.Reply{Status: status, Header: header, Body: policy.WholeBody(body)}
 }
 
 // ErrKeyRejected stands for GitHub's 401, to which gh would advise logging in.

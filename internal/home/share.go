@@ -1,0 +1,75 @@
+package home
+
+import (
+	"context"
+	"net/http"
+	"os"
+	"runtime/debug"
+	runtimemetrics "runtime/metrics"
+	"strings"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
+	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
+)
+
+// ownerOf returns whose share a run draws on: that of the outermost run that it
+// came from. Starting runs thus gains an agent nothing.
+func ownerOf(r wallet.Run) string {
+	if len(r.Uses) > 0 {
+		if under := r.Entry(r.Uses[0], "").Under; len(under) > 0 {
+			return under[0]
+		}
+	}
+	return r.ID
+}
+
+// withinShare makes a call of the control API draw on its caller's share. The operator has no limits.
+func (h *home) withinShare(r *http.Request, c wallet.Caller, call func(context.Context) error) error {
+	if c.Operator {
+		return call(r.Context())
+	}
+	owner := c.Holder.ID
+	if c.Run != "" {
+		if run := h.runWithID(c.Run); run != nil {
+			owner = run.now().owner
+		}
+	}
+	inbound.Claim(r, owner)
+	theirs := h.shares.Of(owner)
+	request, refusal := theirs.Admit(r.Context())
+	var err error
+	if refusal != nil {
+		err = refusal
+	} else {
+		defer request.End()
+		switch method := strings.TrimPrefix(r.URL.Path, control.ExactPath); {
+		case c.Run == "" || method == string(control.AwaitRequests):
+			err = call(request)
+		default:
+			err = request.Call(method == string(control.StartRun) || method == string(control.CreateGrant), call)
+		}
+	}
+	if err != nil && !theirs.CountRefusal(1) {
+		theirs.Pause()
+	}
+	return err
+}
+
+// softMemory is where the collector starts to work harder. Left alone, it lets
+// the heap grow to twice what a large request needs.
+const softMemory = 256 << 20
+
+// boundGarbage keeps the soft limit above what is in use, so that a home that
+// needs more does not spend its time collecting. GOMEMLIMIT overrides it.
+func boundGarbage(context.Context) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return
+	}
+	inUse := []runtimemetrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/memory/classes/heap/stacks:bytes"}}
+	runtimemetrics.Read(inUse)
+	limit := max(softMemory, int64(inUse[0].Value.Uint64()+inUse[1].Value.Uint64())*5/4)
+	if debug.SetMemoryLimit(-1) != limit {
+		debug.SetMemoryLimit(limit)
+	}
+}

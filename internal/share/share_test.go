@@ -1,0 +1,184 @@
+package share
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+func admit(t *testing.T, h *Home, owner string) Request {
+	t.Helper()
+	r, refusal := h.Of(owner).Admit(t.Context())
+	if refusal != nil {
+		t.Fatal(refusal)
+	}
+	return r
+}
+
+// withProcessors makes the processors look idle or overrun.
+func withProcessors(t *testing.T, waiting uint64) {
+	was := processorUse
+	t.Cleanup(func() { processorUse = was })
+	processorUse = func() (uint64, uint64) { return 1, waiting }
+}
+
+func timed(do func()) time.Duration {
+	start := time.Now()
+	do()
+	return time.Since(start)
+}
+
+func TestRequestsInFlight(t *testing.T) {
+	withProcessors(t, 0)
+	h := New(t.TempDir())
+	var last Request
+	for owner := range maxAtHome / maxInFlight {
+		for range maxInFlight {
+			last = admit(t, h, strconv.Itoa(owner))
+		}
+	}
+	for range aFew {
+		admit(t, h, "newcomer")
+	}
+	for owner, want := range map[string]string{"0": "this caller has more than 256", "newcomer": "the home has more than 4096"} {
+		if _, refusal := h.Of(owner).Admit(t.Context()); refusal == nil || !strings.Contains(refusal.Error(), want) {
+			t.Errorf("%s got %v", owner, refusal)
+		}
+	}
+	if last.End(); h.inFlight.Load() != maxAtHome+aFew-1 {
+		t.Errorf("%d are counted", h.inFlight.Load())
+	}
+}
+
+func TestAnOwnerIsHeldBackOnlyForOthers(t *testing.T) {
+	for name, c := range map[string]struct {
+		company bool
+		waiting uint64
+		held    bool
+	}{"alone": {false, 1000, false}, "idle processors": {true, 0, false}, "others wait": {true, 1000, true}} {
+		t.Run(name, func(t *testing.T) {
+			withProcessors(t, c.waiting)
+			synctest.Test(t, func(t *testing.T) {
+				h := New(t.TempDir())
+				if c.company {
+					admit(t, h, "other")
+				}
+				busy := func() { _ = Take(admit(t, h, "busy"), 1<<20) }
+				if took := timed(func() {
+					for range 32 {
+						busy()
+					}
+				}); took > 0 != c.held {
+					t.Errorf("32 requests took %v", took)
+				}
+				if took := timed(func() { _ = Take(admit(t, h, "other"), 1<<20) }); took > 0 {
+					t.Errorf("the other waited %v", took)
+				}
+			})
+		})
+	}
+}
+
+// Requests take memory in steps, so each may hold a part and need more.
+func TestMemoryIsBoundedAndEveryRequestEnds(t *testing.T) {
+	withProcessors(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		const requests, steps, largest = 200, 3, 40 << 20
+		h, random := New(t.TempDir()), rand.New(rand.NewPCG(1, 2))
+		var used atomic.Int64
+		var all sync.WaitGroup
+		for range requests {
+			r, size := admit(t, h, strconv.Itoa(random.IntN(5))), largest>>random.IntN(10)
+			all.Go(func() {
+				defer r.End()
+				for range steps {
+					if err := Take(r, size); err != nil {
+						t.Error(err)
+					}
+					if now := used.Add(int64(size)); now > poolMemory+steps*largest+requests*lightMemory {
+						t.Errorf("%d MiB are in use", now>>20)
+					}
+					time.Sleep(10 * time.Millisecond)
+				}
+				used.Add(-steps * int64(size))
+			})
+		}
+		all.Wait()
+		if h.memory.free != poolMemory || len(h.memory.lane) > 0 || h.Of("0").heavy.Load() != 0 {
+			t.Errorf("afterwards %d bytes are free, and %d are in the lane", h.memory.free, len(h.memory.lane))
+		}
+	})
+}
+
+func TestAGreedyOwnerLeavesMemoryAndTakesTurns(t *testing.T) {
+	withProcessors(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		h := New(t.TempDir())
+		var all sync.WaitGroup
+		var refused atomic.Int32
+		for range 100 {
+			r := admit(t, h, "greedy")
+			all.Go(func() {
+				defer r.End()
+				if err := Take(r, poolMemory/4); errors.Is(err, errNoMemory) {
+					refused.Add(1)
+					return
+				}
+				time.Sleep(7 * time.Second)
+			})
+		}
+		synctest.Wait()
+		for size, want := range map[int]time.Duration{poolMemory / 4: 0, 2 * poolMemory: 7 * time.Second} {
+			r := admit(t, h, "other")
+			if took := timed(func() { _ = Take(r, size) }); took > want || r.MayLinger() != (want == 0) {
+				t.Errorf("%d MiB took %v", size>>20, took)
+			}
+			r.End()
+		}
+		if all.Wait(); refused.Load() == 0 {
+			t.Error("no one gave up")
+		}
+	})
+}
+
+func TestASlowSenderHoldsNoMemory(t *testing.T) {
+	h := New(t.TempDir())
+	r, sent := admit(t, h, "slow"), bytes.Repeat([]byte("0123456789"), 100_000)
+	from, to := io.Pipe()
+	go func() {
+		_, _ = to.Write(sent)
+		if r.IsHeavy() {
+			t.Error("it holds memory before the body has come")
+		}
+		to.Close()
+	}()
+	got, err := ReadAll(r, from, -1, int64(len(sent)), 3)
+	if err != nil || !bytes.Equal(got, sent) || h.memory.free != poolMemory-3*int64(len(sent)) {
+		t.Errorf("got %d bytes and %v, with %d free", len(got), err, h.memory.free)
+	}
+	if back, _ := io.ReadAll(Stow(r, got)); !bytes.Equal(back, sent) || h.spooled.Load() != int64(len(sent)) {
+		t.Errorf("%d bytes came back, of %d on disk", len(back), h.spooled.Load())
+	}
+	for _, limit := range []int64{10, maxUnspooled - 1, maxUnspooled, int64(len(sent)) - 1} {
+		if _, err := ReadAll(r, bytes.NewReader(sent), -1, limit, 1); !errors.Is(err, ErrTooLarge) {
+			t.Errorf("past a limit of %d: %v", limit, err)
+		}
+	}
+	r.share.spooled.Add(maxSpooled)
+	if _, err := ReadAll(r, bytes.NewReader(sent), -1, 1<<30, 1); !errors.Is(err, errSpoolFull) {
+		t.Errorf("with a full spool: %v", err)
+	}
+	r.End()
+	if files, _ := os.ReadDir(h.spoolDir); len(files) > 0 || h.spooled.Load() != 0 {
+		t.Errorf("%d files and %d bytes are left", len(files), h.spooled.Load())
+	}
+}

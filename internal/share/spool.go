@@ -1,0 +1,126 @@
+package share
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+)
+
+// A large body waits on disk while it arrives and while it leaves, so that the
+// pace of the other side holds no memory.
+const (
+	maxUnspooled = 64 << 10
+	// maxSpooled is for one owner.
+	maxSpooled, maxSpooledAtHome = 1 << 30, 4 << 30
+)
+
+var errSpoolFull = Busy("the large requests and replies under way fill the spool: %d GiB for a run, %d GiB for all", maxSpooled>>30, maxSpooledAtHome>>30)
+
+// spool is a file with no name.
+type spool struct {
+	file  *os.File
+	share *Share
+	size  int64
+}
+
+func (s *Share) newSpool() (*spool, error) {
+	file, err := os.CreateTemp(s.home.spoolDir, "spool")
+	if err != nil {
+		return nil, fmt.Errorf("a large body cannot be kept: %w", err)
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &spool{file: file, share: s}, nil
+}
+
+func (s *spool) Write(p []byte) (int, error) {
+	n := int64(len(p))
+	s.size += n
+	if own, all := s.share.spooled.Add(n), s.share.home.spooled.Add(n); own > maxSpooled || all > maxSpooledAtHome {
+		return 0, errSpoolFull
+	}
+	return s.file.Write(p)
+}
+
+func (s *spool) close() {
+	s.file.Close()
+	s.share.spooled.Add(-s.size)
+	s.share.home.spooled.Add(-s.size)
+}
+
+// ErrTooLarge is how ReadAll reports more than its limit.
+var ErrTooLarge = errors.New("the body is too large")
+
+// ReadAll returns all of r, once ctx's request may use cost bytes of memory for
+// each. length is how many were announced, or negative.
+func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([]byte, error) {
+	if length > limit {
+		return nil, ErrTooLarge
+	}
+	h, rest := holdingsOf(ctx), &io.LimitedReader{R: r, N: limit + 1}
+	unspooled := int64(maxUnspooled)
+	if h == nil {
+		unspooled = rest.N + 1
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, min(max(length, 0), maxUnspooled)+bytes.MinRead))
+	_, err := buffer.ReadFrom(io.LimitReader(rest, unspooled))
+	start := buffer.Bytes()
+	switch {
+	case err != nil:
+		return nil, err
+	case rest.N == 0:
+		return nil, ErrTooLarge
+	case int64(len(start)) < unspooled:
+		return start, Take(ctx, cost*len(start))
+	}
+	spool, err := h.share.newSpool()
+	if err != nil {
+		return nil, err
+	}
+	defer spool.close()
+	if _, err = spool.Write(start); err == nil {
+		_, err = io.CopyBuffer(spool, rest, start)
+	}
+	if err == nil && rest.N == 0 {
+		err = ErrTooLarge
+	}
+	if err == nil {
+		err = Take(ctx, cost*int(spool.size))
+	}
+	if err != nil {
+		return nil, err
+	}
+	all := make([]byte, spool.size)
+	_, err = spool.file.ReadAt(all, 0)
+	return all, err
+}
+
+// Stow returns data in a form that takes little memory, and is good until ctx's
+// request ends. If the disk has no room, it stays where it is.
+func Stow(ctx context.Context, data []byte) *io.SectionReader {
+	var kept io.ReaderAt = bytes.NewReader(data)
+	if h := holdingsOf(ctx); h != nil && len(data) > lightMemory {
+		if spool, err := h.share.newSpool(); err == nil {
+			h.mu.Lock()
+			h.spools = append(h.spools, spool)
+			h.mu.Unlock()
+			if _, err := spool.Write(data); err == nil {
+				kept = spool.file
+			}
+		}
+	}
+	return io.NewSectionReader(kept, 0, int64(len(data)))
+}
+
+func (h *holdings) closeSpools() {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for _, spool := range h.spools {
+		spool.close()
+	}
+	h.spools = nil
+}

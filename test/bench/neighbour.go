@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/state"
+	"github.com/wardyn-broker/wardyn-broker/test/neighbour"
+)
+
+var limitBenchmarks = []benchmark{{"neighbour", badNeighbour}, {"growth", growth}}
+
+const (
+	// forgeTime is a quick answer from a forge close by. GitHub's take longer.
+	forgeTime = 20 * time.Millisecond
+	// Only the first of these issues takes forgeTime.
+	farIssue, nearIssue = "/repos/acme/app/issues/1", "/repos/acme/app/issues/2"
+)
+
+// readFlood breaks no limit, and is as greedy as that allows.
+var readFlood = neighbour.Abuse{Name: "250 clients reading", Clients: 250, Want: "200 ", Requests: func() func(int) neighbour.Request {
+	return func(n int) neighbour.Request {
+		return neighbour.API(http.MethodGet, fmt.Sprint("/repos/acme/app/issues/", 3+n%98), "")
+	}
+}}
+
+// badNeighbour times a sandbox's reads while another run misbehaves, and in
+// the quiet just before. That run has no broker to hold it back.
+func badNeighbour(w *world) {
+	upstream := w.replayingUpstream()
+	replay := upstream.Config.Handler
+	upstream.Config.Handler = http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		if strings.HasSuffix(r.URL.Path, farIssue) {
+			time.Sleep(forgeTime)
+		}
+		replay.ServeHTTP(rw, r)
+	})
+	w.addKey("--upstream", upstream.URL)
+	for range 100 {
+		w.api("POST", "repos/acme/app/issues", object{"title": "Padded", "body": strings.Repeat("Some text. ", 1000)})
+	}
+	w.copySelf()
+	good := w.brokered(w.folder("work"), "--repo", "acme/app")
+	good.time("export GH_TOKEN=$(gh auth token)")
+	socket := strings.TrimPrefix(good.output("echo $WARDYN_PROXY_URL"), "unix://")
+	p99 := func(path string, clients int, during time.Duration) time.Duration {
+		var result loadResult
+		spec := load{Socket: socket, Method: "GET", URL: "http://api.github.com" + path, Expect: "Some text.", Clients: clients, For: during}
+		if clients > 1 { // identical reads would wait for each other
+			spec.URL += "?page={n}"
+		}
+		check(json.Unmarshal([]byte(good.output("./bench %s %s", loadCommand, w.write("work/load.json", string(must(json.Marshal(spec)))))), &result))
+		return result.P99
+	}
+	measure := func() [2]time.Duration {
+		return [2]time.Duration{p99(farIssue, 3, 3*time.Second), p99(nearIssue, 1, time.Second)}
+	}
+	measure()
+	usual := measure()
+	for _, abuse := range append(slices.Clone(neighbour.Abuses), readFlood) {
+		ctx, endRun := context.WithCancel(context.Background())
+		peak := neighbour.WatchMemory(w.homePID())
+		stop := w.misbehave(abuse.Name, w.rogueBroker(ctx))
+		beside := measure()
+		counts := stop()
+		endRun()
+		w.report(abuse.Name+", p99", usual[0], beside[0], "%.2fx the time; %s; peak %d MB", ratio(beside[0], usual[0]), counts, peak()/1e6)
+		w.report(abuse.Name+", p99, instant forge", usual[1], beside[1], "%.2fx the time", ratio(beside[1], usual[1]))
+	}
+}
+
+func (w *world) rogueBroker(ctx context.Context) neighbour.Target {
+	ask := control.Ask{Terms: control.Terms{Repos: []string{"acme/app"}}, Folder: w.folder("work")}
+	return must(neighbour.AtHome(ctx, state.Dir(w.root+"/state"), control.NewRun{Ask: ask, Program: "bench"}))
+}
+
+// misbehave returns once a process of its own has begun an abuse. stop says how that was answered.
+func (w *world) misbehave(name string, target neighbour.Target) (stop func() string) {
+	cmd := w.command(must(os.Executable()), abuseCommand, name)
+	cmd.Stderr = os.Stderr
+	orders, reports := must(cmd.StdinPipe()), must(cmd.StdoutPipe())
+	check(cmd.Start())
+	check(json.NewEncoder(orders).Encode(target))
+	must(reports.Read(make([]byte, 1)))
+	return func() string {
+		orders.Close()
+		counts := must(io.ReadAll(reports))
+		check(cmd.Wait())
+		return string(counts)
+	}
+}
+
+// abuseCommand makes this program a bad neighbour of the target on its stdin, until that is closed.
+const abuseCommand = "abuse"
+
+func runAbuse(name string) {
+	var target neighbour.Target
+	check(json.NewDecoder(os.Stdin).Decode(&target))
+	all := append(slices.Clone(neighbour.Abuses), readFlood)
+	abuse := all[slices.IndexFunc(all, func(a neighbour.Abuse) bool { return a.Name == name })]
+	outcome, stop := abuse.Start(target)
+	fmt.Println()
+	must(io.Copy(io.Discard, os.Stdin))
+	stop()
+	if outcome.Wanted.Load() == 0 {
+		panic(fmt.Sprintf("%s: no answer says %q; the last: %v", name, abuse.Want, outcome.Other.Load()))
+	}
+	fmt.Printf("%d answers", outcome.Answers.Load())
+}
