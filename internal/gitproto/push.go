@@ -133,7 +133,7 @@ func (x *pushExchange) spool(ctx context.Context) (err error) {
 	if x.quarantine, err = x.judge.store.Quarantine(); err != nil {
 		return err
 	}
-	return x.quarantine.Receive(ctx, x.rest, x.remote, func(heavy bool) (func(), error) {
+	return x.quarantine.Receive(ctx, x.rest, x.remote, func(ctx context.Context, heavy bool) (func(), error) {
 		if heavy {
 			return indexingHeavy.Take(ctx, x.session.RunID)
 		}

@@ -6,10 +6,9 @@ import (
 	"errors"
 	"io"
 	"os"
+	"regexp"
+	"slices"
 	"strings"
-
-	objects "github.com/go-git/go-git/v5/plumbing"
-	"github.com/go-git/go-git/v5/plumbing/format/packfile"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/remote"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
@@ -28,8 +27,17 @@ type Quarantine struct {
 	// pack is the pack as git wrote it: nothing before or after it.
 	pack     *os.File
 	packSize int64
+	// withheld is set while git has not seen all of the pack.
+	withheld *withheld
+	spool    *os.File
 	// spooled is this quarantine's share of Store.spooled.
 	spooled int64
+}
+
+// withheld is what it takes to give git the blobs that a sieve kept back.
+type withheld struct {
+	*scan
+	turn Turn
 }
 
 // Quarantine returns an empty quarantine.
@@ -43,31 +51,36 @@ func (s *Store) Quarantine() (*Quarantine, error) {
 
 // Close deletes the objects.
 func (q *Quarantine) Close() {
-	if q.pack != nil {
-		_ = q.pack.Close()
-	}
+	_, _ = q.pack.Close(), q.spool.Close() // either may be nil
 	q.remove()
 	q.store.spooled.Add(-q.spooled)
 }
 
 // Pack returns the pack that Receive accepted.
-func (q *Quarantine) Pack() *io.SectionReader { return io.NewSectionReader(q.pack, 0, q.packSize) }
+func (q *Quarantine) Pack() *io.SectionReader {
+	if q.withheld != nil {
+		return q.sent(q.withheld.scan)
+	}
+	return io.NewSectionReader(q.pack, 0, q.packSize)
+}
+
+// sent returns the pack that s has read to its end.
+func (q *Quarantine) sent(s *scan) *io.SectionReader {
+	return io.NewSectionReader(q.spool, 0, s.offset())
+}
 
 // Turn waits until git may spend what a pack costs. A heavy one may take some
 // hundred megabytes, or minutes.
-type Turn func(heavy bool) (done func(), err error)
+type Turn func(ctx context.Context, heavy bool) (done func(), err error)
 
 // Receive checks and indexes a pack. While a large one arrives, git reads along
 // as far as that is cheap; the rest waits for turn, which a slow sender thus
 // never holds. If the pack is thin, the objects that it builds on are taken from r.
-func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remote, turn Turn) error {
-	spool, err := os.Create(q.file(spoolFile))
-	if err != nil {
+func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remote, turn Turn) (err error) {
+	if q.spool, err = os.Create(q.file(spoolFile)); err != nil {
 		return err
 	}
-	defer os.Remove(spool.Name())
-	defer spool.Close()
-	s, err := newScan(io.TeeReader(pack, meter{q, spool}))
+	s, err := newScan(io.TeeReader(pack, meter{q, q.spool}))
 	if err != nil {
 		return err
 	}
@@ -79,7 +92,7 @@ func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remo
 	}()
 	step := func() (err error) {
 		if err = cmp.Or(context.Cause(ctx), s.step()); err == nil && s.done {
-			endTurn, err = turn(s.heavy)
+			endTurn, err = turn(ctx, s.heavy)
 		}
 		return err
 	}
@@ -88,10 +101,49 @@ func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remo
 			return err
 		}
 	}
-	err = q.index(ctx, nil, func(git io.Writer) error { return follow(git, spool, s, step) })
-	if exitStatus(err) != 0 && strings.Contains(err.Error(), "unresolved delta") {
-		err = q.thicken(ctx, io.NewSectionReader(spool, 0, s.offset()), r)
+	lacks, err := q.index(ctx, nil, func(git io.Writer) error { return follow(git, q.spool, s, step) })
+	if len(s.sieve.edits) > 0 {
+		if err == nil && q.packSize == s.offset()-s.sieve.saved() && !slices.ContainsFunc(lacks, s.sieve.mayHold) {
+			q.withheld = &withheld{s, turn}
+			return nil
+		}
+		if err == nil || lacksBase(err) {
+			err = q.indexAll(ctx, nil, q.sent(s))
+		}
 	}
+	if lacksBase(err) {
+		err = q.thicken(ctx, q.sent(s), r)
+	}
+	_ = q.spool.Truncate(0) // git has a copy
+	return asRefusal(err)
+}
+
+// reveal gives git the withheld blobs if id may be one, and reports whether it
+// did. The caller has a turn for light work.
+func (q *Quarantine) reveal(ctx context.Context, id string) (bool, error) {
+	if q == nil || q.withheld == nil || !q.withheld.sieve.mayHold(id) {
+		return false, nil
+	}
+	if q.withheld.heavy {
+		endTurn, err := q.withheld.turn(ctx, true)
+		if err != nil {
+			return false, err
+		}
+		defer endTurn()
+	}
+	if err := q.indexAll(ctx, nil, q.Pack()); err != nil {
+		return false, asRefusal(err)
+	}
+	q.withheld = nil
+	return true, nil
+}
+
+func lacksBase(err error) bool {
+	return exitStatus(err) != 0 && strings.Contains(err.Error(), "unresolved delta")
+}
+
+// asRefusal blames the pack for a failure of git's own.
+func asRefusal(err error) error {
 	switch {
 	case exitStatus(err) == 0:
 		return err
@@ -102,20 +154,21 @@ func (q *Quarantine) Receive(ctx context.Context, pack io.Reader, r *remote.Remo
 	}
 }
 
-// follow steps s to its end, and copies to git what it has passed.
+// follow steps s to its end, and gives git what it has passed, sifted.
 func follow(git io.Writer, spool io.ReaderAt, s *scan, step func() error) error {
-	buffer := make([]byte, 64<<10)
-	for fed := int64(0); ; {
-		if ready := s.offset() - fed; s.done || !s.heavy && ready >= int64(len(buffer)) {
-			if _, err := io.CopyBuffer(git, io.NewSectionReader(spool, fed, ready), buffer); err != nil || s.done {
+	const batch = 64 << 10
+	out := newSifter(git, spool, &s.sieve)
+	for !s.done {
+		if !s.heavy && s.offset()-out.done >= batch {
+			if err := out.advance(s.offset()); err != nil {
 				return err
 			}
-			fed += ready
 		}
 		if err := step(); err != nil {
 			return err
 		}
 	}
+	return out.finish(s.offset())
 }
 
 // meter charges what is spooled to the store.
@@ -132,84 +185,50 @@ func (m meter) Write(p []byte) (int, error) {
 	return m.w.Write(p)
 }
 
-func (q *Quarantine) index(ctx context.Context, borrows []*folder, write func(io.Writer) error, flags ...string) error {
+// index returns the blobs that fsck wanted to read, and did not find.
+func (q *Quarantine) index(ctx context.Context, borrows []*folder, write func(io.Writer) error, flags ...string) (lacks []string, _ error) {
 	git := plumbing{in: q.folder, borrows: borrows, maxHeld: maxHeld}
 	// One thread, since each holds a delta with its base and result.
 	out, err := git.feed(ctx, write, append([]string{"-c", "core.fsync=none", "index-pack", "--stdin", "--fsck-objects", "--threads=1"}, flags...)...)
-	if failure, ok := errors.AsType[*gitError](err); err != nil && (!ok || !onlyLacksBlobs(failure.stderr)) {
-		return err
+	if failure, ok := errors.AsType[*gitError](err); ok {
+		lacks = onlyLacks(failure.stderr)
 	}
+	if err != nil && lacks == nil {
+		return nil, err
+	}
+	// git lists a missing .gitmodules after the pack's name, and does not fail for it.
+	_, listed, _ := strings.Cut(out, "\n")
+	lacks = append(lacks, strings.Fields(listed)...)
+	_ = q.pack.Close() // it may be nil
 	if q.pack, err = os.Open(q.packFile(out)); err != nil {
-		return err
+		return nil, err
 	}
 	q.packSize, err = q.pack.Seek(0, io.SeekEnd)
+	return lacks, err
+}
+
+func (q *Quarantine) indexAll(ctx context.Context, borrows []*folder, pack io.Reader, flags ...string) error {
+	_, err := q.index(ctx, borrows, func(git io.Writer) error {
+		_, err := io.Copy(git, pack)
+		return err
+	}, flags...)
 	return err
 }
 
-// onlyLacksBlobs reports whether fsck's one complaint is that it could not
-// read a .gitattributes or .gitmodules that stayed at the forge. That check
-// comes last, when every object in the pack has passed.
-func onlyLacksBlobs(stderr string) (lacks bool) {
+var lackedBlob = regexp.MustCompile(`([0-9a-f]{40}): (?:gitattributes|gitmodules)Missing: `)
+
+// onlyLacks returns each .gitattributes and .gitmodules that fsck could not read,
+// as when it stayed at the forge, or nil if fsck has another complaint. That
+// check comes last, when every object in the pack has passed.
+func onlyLacks(stderr string) (blobs []string) {
 	for line := range strings.Lines(stderr) {
-		if strings.Contains(line, ": gitattributesMissing: ") || strings.Contains(line, ": gitmodulesMissing: ") {
-			lacks = true
+		if match := lackedBlob.FindStringSubmatch(line); match != nil {
+			blobs = append(blobs, match[1])
 		} else if !strings.HasPrefix(line, "warning: ") && line != "fatal: fsck error in pack objects\n" {
-			return false
+			return nil
 		}
 	}
-	return lacks
-}
-
-// thicken indexes the pack of a client that ignored "no-thin".
-func (q *Quarantine) thicken(ctx context.Context, pack *io.SectionReader, r *remote.Remote) error {
-	bases, err := outsideBases(io.NewSectionReader(pack, 0, pack.Size()))
-	if err != nil {
-		return err
-	}
-	m, err := q.store.Open(r)
-	if err != nil {
-		return err
-	}
-	defer m.Close()
-	view := NewView(ctx, m, nil)
-	defer view.Close()
-	// Twice, since git filters out a wanted blob that a wanted tree holds.
-	for range 2 {
-		if err := view.Prefetch(bases...); err != nil {
-			return err
-		}
-	}
-	return q.index(ctx, []*folder{m.folder}, func(git io.Writer) error {
-		_, err := io.Copy(git, pack)
-		return err
-	}, "--fix-thin")
-}
-
-// outsideBases lists the objects that deltas name by ID, less those that the
-// pack holds whole.
-func outsideBases(pack io.Reader) ([]string, error) {
-	scanner := packfile.NewScanner(pack)
-	_, count, err := scanner.Header()
-	if err != nil {
-		return nil, err
-	}
-	var bases, whole []string
-	for range count {
-		header, err := scanner.NextObjectHeader()
-		if err != nil {
-			return nil, err
-		}
-		hasher := objects.NewHasher(header.Type, header.Length)
-		if _, _, err := scanner.NextObject(hasher); err != nil {
-			return nil, err
-		}
-		if header.Type == objects.REFDeltaObject {
-			bases = append(bases, header.Reference.String())
-		} else {
-			whole = append(whole, hasher.Sum().String())
-		}
-	}
-	return without(bases, whole), nil
+	return blobs
 }
 
 // commits returns the commits in the quarantine itself.

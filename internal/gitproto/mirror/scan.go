@@ -43,8 +43,8 @@ var (
 )
 
 // scan reads a pack ahead of git, to learn what git would spend on it. It says
-// nothing of what is valid, which is git's to check. Unlike go-git's scanner it
-// hashes nothing, and so keeps ahead.
+// nothing of what is valid, which is git's to check. It is several times
+// as fast as go-git's scanner, which looks for SHA-1 collisions.
 type scan struct {
 	source io.Reader
 	in     *bufio.Reader
@@ -55,6 +55,13 @@ type scan struct {
 	left     uint32
 	unread   int64
 	inflater io.ReadCloser
+	// content takes what the present object inflates to, by way of buffer.
+	content io.Writer
+	buffer  []byte
+
+	sieve sieve
+	// sifts is unset for a pack of so many objects that edits could fill memory.
+	sifts bool
 
 	expanded, deltas       int64
 	hasDelta, hasLargeBlob bool
@@ -62,7 +69,7 @@ type scan struct {
 }
 
 func newScan(pack io.Reader) (*scan, error) {
-	s := &scan{source: pack, unread: -1}
+	s := &scan{source: pack, unread: -1, buffer: make([]byte, 32<<10), sieve: sieve{ids: map[string]bool{}}}
 	s.in = bufio.NewReaderSize(s, 64<<10)
 	var header [packHeaderSize]byte
 	_, err := io.ReadFull(s.in, header[:])
@@ -75,7 +82,7 @@ func newScan(pack io.Reader) (*scan, error) {
 	if s.left = binary.BigEndian.Uint32(header[8:]); s.left > maxObjects {
 		return nil, policy.Refuse(policy.RuleLimit, "this push has more than %d objects", maxObjects)
 	}
-	s.heavy = s.left > lightObjects
+	s.heavy, s.sifts = s.left > lightObjects, s.left <= lightObjects
 	return s, nil
 }
 
@@ -112,10 +119,14 @@ func invalidPack(err error) error {
 }
 
 func (s *scan) beginObject() error {
-	kind, size, err := s.readHeader()
+	h, err := s.readHeader()
+	if s.content = io.Discard; err == nil && s.sifts {
+		s.content, err = s.sieve.begin(h)
+	}
 	if err != nil {
 		return err
 	}
+	kind, size := h.kind, h.size
 	if s.inflater == nil {
 		s.inflater, err = zlib.NewReader(s.in)
 	} else {
@@ -138,20 +149,32 @@ func (s *scan) beginObject() error {
 	return s.charge(size+result, max(size, base, result))
 }
 
-// readHeader reads an object's type and size, and skips the name of a delta's base.
-func (s *scan) readHeader() (kind objects.ObjectType, size int64, err error) {
+// objectHeader is what comes before an object's content.
+type objectHeader struct {
+	kind objects.ObjectType
+	size int64
+	// start and end are its offsets in the pack. From baseAt on it names a delta's base.
+	start, baseAt, end int64
+	// distance is how far back that base starts, if it is named by offset.
+	distance int64
+}
+
+func (s *scan) readHeader() (h objectHeader, err error) {
+	h.start = s.offset()
 	first, err := s.in.ReadByte()
 	if err == nil && first&0x80 != 0 {
-		size, err = readSize(s.in)
+		h.size, err = readSize(s.in)
 	}
-	switch kind, size = objects.ObjectType(first>>4&7), size<<4|int64(first&15); {
+	h.kind, h.size, h.baseAt = objects.ObjectType(first>>4&7), h.size<<4|int64(first&15), s.offset()
+	switch {
 	case err != nil:
-	case kind == objects.OFSDeltaObject:
-		_, err = gitbinary.ReadVariableWidthInt(s.in)
-	case kind == objects.REFDeltaObject:
+	case h.kind == objects.OFSDeltaObject:
+		h.distance, err = gitbinary.ReadVariableWidthInt(s.in)
+	case h.kind == objects.REFDeltaObject:
 		_, err = s.in.Discard(idSize)
 	}
-	return kind, size, err
+	h.end = s.offset()
+	return h, err
 }
 
 func (s *scan) readDeltaSizes() (base, result int64, err error) {
@@ -188,13 +211,15 @@ func (s *scan) charge(expanded, held int64) error {
 
 // skipContent asks for a byte more than the object has, to see that it ends there.
 func (s *scan) skipContent() error {
-	n, err := io.CopyN(io.Discard, s.inflater, min(s.unread+1, stepSize))
-	ended := errors.Is(err, io.EOF)
+	asked := min(s.unread+1, stepSize)
+	n, err := io.CopyBuffer(s.content, io.LimitReader(s.inflater, asked), s.buffer)
+	ended := err == nil && n < asked
 	switch s.unread -= n; {
 	case s.unread < 0 || ended && s.unread > 0:
 		return errWrongSize
 	case ended:
 		s.unread = -1
+		s.sieve.end(s.offset())
 		return nil
 	default:
 		return err

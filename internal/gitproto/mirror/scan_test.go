@@ -3,6 +3,7 @@ package mirror
 import (
 	"bytes"
 	"compress/zlib"
+	"context"
 	"crypto/rand"
 	"encoding/binary"
 	"fmt"
@@ -73,7 +74,7 @@ func TestCostOfAPack(t *testing.T) {
 			}
 			defer q.Close()
 			sender, turn, held := bytes.NewReader(c.pack), "", false
-			err = q.Receive(t.Context(), iotest.HalfReader(sender), nil, func(heavy bool) (func(), error) {
+			err = q.Receive(t.Context(), iotest.HalfReader(sender), nil, func(_ context.Context, heavy bool) (func(), error) {
 				if sender.Len() > 0 {
 					t.Error("a turn was taken while the client was still sending")
 				}
@@ -95,7 +96,8 @@ func TestCostOfAPack(t *testing.T) {
 func TestGitGetsNoHeavyObjectBeforeItsTurn(t *testing.T) {
 	noise := make([]byte, smallPack)
 	_, _ = rand.Read(noise)
-	pack := packOf(blob(noise), delta(noise, smallPack, lightHeld+1), blob(noise))
+	tag := packed(objects.TagObject, smallPack, nil, noise) // a blob would be withheld
+	pack := packOf(tag, delta(noise, smallPack, lightHeld+1), tag)
 	s, err := newScan(bytes.NewReader(pack))
 	if err != nil {
 		t.Fatal(err)
@@ -103,7 +105,7 @@ func TestGitGetsNoHeavyObjectBeforeItsTurn(t *testing.T) {
 	var git bytes.Buffer
 	early := 0
 	err = follow(&git, bytes.NewReader(pack), s, func() error { early = git.Len(); return s.step() })
-	if err != nil || early == 0 || early > packHeaderSize+len(blob(noise)) || !bytes.Equal(git.Bytes(), pack) {
+	if err != nil || early == 0 || early > packHeaderSize+len(tag) || !bytes.Equal(git.Bytes(), pack) {
 		t.Errorf("git got %d bytes early, and %d of %d in all: %v", early, git.Len(), len(pack), err)
 	}
 }

@@ -102,7 +102,13 @@ func (v *View) readLocal(id string) (object, error) {
 		v.mirror.damaged = true
 		return o, fmt.Errorf("git could not read the object %s: %w", id, err)
 	}
-	return o, nil
+	if o.kind != "" {
+		return o, nil
+	}
+	if revealed, err := v.quarantine.reveal(v.ctx, id); !revealed {
+		return o, err
+	}
+	return v.readLocal(id)
 }
 
 func (v *View) ask(id string) (o object, err error) {
