@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"os"
 	"strings"
+	"sync"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,6 +14,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
+	"github.com/wardyn-broker/wardyn-broker/internal/version"
 )
 
 func addHomeFlags(f *pflag.FlagSet) {
@@ -75,10 +77,26 @@ func connect(c *cobra.Command) (*control.Client, error) {
 			return nil, err
 		}
 	}
-	if token.Empty() {
-		return home, nil
+	if !token.Empty() {
+		return home.As(token), nil
 	}
-	return home.As(token), nil
+	if home.Own && c.Name() != "stop" {
+		home.OnVersion = warnOfVersion
+	}
+	return home, nil
+}
+
+var firstAnswer sync.Once
+
+// warnOfVersion keeps an upgrade from seeming to be in force while the old home
+// still decides. It heeds only the first answer: later the terminal may be an agent's.
+func warnOfVersion(home string) {
+	firstAnswer.Do(func() {
+		if home != version.Version {
+			how, fix := control.Mismatch(home, version.Version)
+			say("wardyn: %s; %s", how, fix)
+		}
+	})
 }
 
 // call calls one method of the home.

@@ -14,6 +14,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
+	"github.com/wardyn-broker/wardyn-broker/internal/version"
 )
 
 // Errors that callers act on.
@@ -36,6 +37,8 @@ type Client struct {
 	Own bool
 	// Nested means that the caller is inside a run.
 	Nested bool
+	// OnVersion, if set, is told the home's after each call that succeeds.
+	OnVersion func(home string)
 
 	manner *manner
 	// public asks every caller for a credential. control may know the caller without one.
@@ -59,11 +62,7 @@ func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, e
 	if err != nil {
 		return out, err
 	}
-	header := http.Header{}
-	if !c.token.Empty() {
-		header.Set("Authorization", "Bearer "+c.token.Reveal())
-	}
-	reply, err := post(ctx, c.control, m.path(), header, body)
+	reply, err := c.send(ctx, m.path(), body)
 	if err != nil {
 		return out, err
 	}
@@ -75,13 +74,32 @@ func (m Method[In, Out]) Call(ctx context.Context, c *Client, in In) (out Out, e
 	return out, json.Unmarshal(answer, &out)
 }
 
+func (c *Client) send(ctx context.Context, path string, body []byte) (io.ReadCloser, error) {
+	header := http.Header{VersionHeader: {version.Version}}
+	if !c.token.Empty() {
+		header.Set("Authorization", "Bearer "+c.token.Reveal())
+	}
+	resp, err := post(ctx, c.control, path, header, body)
+	if err != nil {
+		return nil, err
+	}
+	if c.OnVersion != nil {
+		c.OnVersion(resp.Header.Get(VersionHeader))
+	}
+	return resp.Body, nil
+}
+
 // Attach opens the heartbeat of the run whose token the client has. Reading it
 // blocks until the home goes away or the run ends, and closing it ends the run.
 func (c *Client) Attach(ctx context.Context) (io.ReadCloser, error) {
-	return post(ctx, c.public, AttachPath, http.Header{RunTokenHeader: {c.token.Reveal()}}, nil)
+	resp, err := post(ctx, c.public, AttachPath, http.Header{RunTokenHeader: {c.token.Reveal()}}, nil)
+	if err != nil {
+		return nil, err
+	}
+	return resp.Body, nil
 }
 
-func post(ctx context.Context, to endpoint, path string, header http.Header, body []byte) (io.ReadCloser, error) {
+func post(ctx context.Context, to endpoint, path string, header http.Header, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, path, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
@@ -98,7 +116,7 @@ func post(ctx context.Context, to endpoint, path string, header http.Header, bod
 		return nil, err
 	}
 	if resp.StatusCode == http.StatusOK {
-		return resp.Body, nil
+		return resp, nil
 	}
 	defer resp.Body.Close()
 	var failure Failure
@@ -107,8 +125,8 @@ func post(ctx context.Context, to endpoint, path string, header http.Header, bod
 		return nil, ErrRunEnded
 	case json.NewDecoder(resp.Body).Decode(&failure) == nil && failure.Error != "":
 		return nil, Answer{hint.New(failure.Error, failure.Hint)}
-	case resp.StatusCode == http.StatusNotFound:
-		return nil, Answer{errOlderHome()}
+	case resp.StatusCode == http.StatusNotFound: // from a home too old to explain that itself
+		return nil, Answer{ExplainUnknown(ErrUnknown, "", version.Version)}
 	default:
 		return nil, hint.New("the answer is not a home's: "+resp.Status, "check --home, and that the home is running")
 	}

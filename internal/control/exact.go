@@ -6,17 +6,12 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-
-	"github.com/wardyn-broker/wardyn-broker/internal/hint"
-	"github.com/wardyn-broker/wardyn-broker/internal/version"
 )
 
 // ExactPath goes before a method's path to have the home refuse what it does
 // not know in the message. A field that it passed over might be one that narrows.
 // A home from before ExactPath knows no such path, and so refuses too.
 const ExactPath = "/exact"
-
-const olderHint = "end it with: wardyn-broker stop (which ends its runs), and the next command starts this version; a remote home is for its operator to upgrade"
 
 // path is plain where nothing can be passed over, so that a home of any age can
 // be stopped, and made to revoke.
@@ -29,11 +24,7 @@ func (m Method[In, Out]) path() string {
 	}
 }
 
-func errOlderHome() error {
-	return hint.New("the home is older than this program ("+version.Version+"), and does not know this command", olderHint)
-}
-
-// CheckKnown fails if message sets a field that In lacks. An empty one asks for nothing.
+// CheckKnown returns an ErrUnknown if message sets a field that In lacks. An empty one asks for nothing.
 func CheckKnown[In any](message []byte) error {
 	if decodeStrictly[In](message) == nil {
 		return nil
@@ -50,8 +41,7 @@ func CheckKnown[In any](message []byte) error {
 		return err
 	}
 	if err := decodeStrictly[In](set); err != nil {
-		return hint.Wrap(fmt.Errorf("the home (%s) is older than this program, and would pass over part of the command: %.100s",
-			version.Version, strings.TrimPrefix(err.Error(), "json: ")), olderHint)
+		return fmt.Errorf("%w (%.100s)", ErrUnknown, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
 }

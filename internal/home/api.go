@@ -114,6 +114,7 @@ func (h *home) api(who signIn) http.Handler {
 	handle(principals, control.RotateMaster, h.rotateMaster)
 	handle(principals, control.OpenPage, h.openPage)
 	handle(principals, control.Stop, h.stopAll)
+	handle(anyone, control.AnyOther, refuseUnknown)
 	return mux
 }
 
@@ -143,6 +144,7 @@ func handle[In, Out any](to routes, method control.Method[In, Out], do func(cont
 		failed := http.StatusForbidden
 		c, err := to.who(r)
 		if err == nil {
+			nameVersion(w)
 			failed, err = http.StatusUnprocessableEntity, to.home.withinShare(r, c, func(ctx context.Context) (err error) {
 				if err = decode(ctx, r, maxMessage(c), &in); err == nil {
 					out, err = do(ctx, c, in)
@@ -151,11 +153,11 @@ func handle[In, Out any](to routes, method control.Method[In, Out], do func(cont
 			})
 		}
 		inbound.ExpectReader(w)
-		w.Header().Set("Content-Type", "application/json")
 		if err != nil {
-			w.WriteHeader(failed)
-			out = control.Failure{Error: err.Error(), Hint: hint.Of(err)}
+			fail(w, r, failed, err)
+			return
 		}
+		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(out) // the caller has hung up
 	}
 	to.mux.HandleFunc("POST "+string(method), serve)
