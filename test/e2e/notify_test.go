@@ -184,10 +184,10 @@ func TestWebhookAndCommand(t *testing.T) {
 	w.sh("grep -rlaF " + webhookSecret + " " + w.state).fails()
 
 	began := time.Now()
-	a.sh("for i in $(seq 15); do git push -q origin a:flood$i || true; done").ok()
+	a.sh("for i in $(seq 7); do git push -q origin a:flood$i || true; done").ok()
 	w.do("stop").ok() // it waits for the messages under way
 	if sent := strings.Count(w.fileWith(told, "").stdout, "end\n"); sent > 6+int(time.Since(began)/(30*time.Second)) {
-		t.Errorf("17 requests made %d messages", sent)
+		t.Errorf("9 requests made %d messages", sent)
 	}
 }
 

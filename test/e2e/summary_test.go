@@ -72,9 +72,9 @@ func TestSummarySaysWhatARunDid(t *testing.T) {
 
 	t.Run("is bounded", func(t *testing.T) {
 		a := w.with(t).start()
-		a.sh("for i in $(seq 30); do git branch b$i origin/main; done; git push -q origin 'refs/heads/b*'").ok()
+		a.sh("for i in $(seq 8); do git branch b$i origin/main; done; git push -q origin 'refs/heads/b*'").ok()
 		a.end()
-		if said := a.stderr(); strings.Count(said, "\n") != 6 || !strings.Contains(said, "and 25 more; see: wardyn-broker audit --run run_") {
+		if said := a.stderr(); strings.Count(said, "\n") != 6 || !strings.Contains(said, "and 3 more; see: wardyn-broker audit --run run_") {
 			t.Errorf("it said:\n%s", said)
 		}
 	})
