@@ -44,6 +44,8 @@ const (
 	MasterRotated    Event = "master.rotated"
 	NotifierAdded    Event = "notifier.added"
 	NotifierRemoved  Event = "notifier.removed"
+	BackupStarted    Event = "backup.started"
+	BackupRestored   Event = "backup.restored"
 	RetentionSet     Event = "retention.set"
 )
 

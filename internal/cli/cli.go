@@ -43,7 +43,7 @@ func newRoot() *cobra.Command {
 		newKeyCommand(), newRunCommand(), newExecCommand(), newSandboxCommand(), newPrincipalCommand(), newGrantCommand(),
 		newRequestCommand(), newApproveCommand(), newDenyCommand(), newNotifyCommand(), newUICommand(),
 		newAuditCommand(), newExplainCommand(), newDoctorCommand(), newStatusCommand(), newServeCommand(), newStopCommand(),
-		newConfigCommand(), newSavedCommand(), newVersionCommand(), newOperationsTopic())
+		newConfigCommand(), newSavedCommand(), newBackupCommand(), newRestoreCommand(), newVersionCommand(), newOperationsTopic())
 	root.Example = `  wardyn-broker key add work --from-gh
   wardyn-broker run -- claude`
 	addHomeFlags(root.PersistentFlags())

@@ -131,7 +131,7 @@ func secretFromStdin(what string) (secret.Secret, error) {
 func secretFrom(r io.Reader) (secret.Secret, error) {
 	value, err := secretfile.From(r)
 	if err != nil {
-		return value, hint.Wrap(fmt.Errorf("cannot read the token: %w", err), "give the token alone, on one line")
+		return value, hint.Wrap(fmt.Errorf("cannot read the secret: %w", err), "give it alone, on one line")
 	}
 	return value, nil
 }

@@ -114,6 +114,7 @@ func (h *home) api(who signIn) http.Handler {
 	handle(principals, control.RotateMaster, h.rotateMaster)
 	handle(principals, control.OpenPage, h.openPage)
 	handle(principals, control.Stop, h.stopAll)
+	mux.HandleFunc("POST "+control.BackupPath, h.serveBackup(principals.who))
 	handle(anyone, control.AnyOther, refuseUnknown)
 	return mux
 }

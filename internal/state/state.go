@@ -81,6 +81,9 @@ func (d Dir) WasStopped() bool {
 	return err == nil
 }
 
+// RestoreLock is held by a restore.
+func (d Dir) RestoreLock() string { return d.join("restore.lock") }
+
 // Log receives the output of a home that was started on demand.
 func (d Dir) Log() string { return d.join("home.log") }
 
@@ -93,6 +96,9 @@ func (d Dir) PublicSocket() string { return d.join("public.sock") }
 
 // Run holds one run's socket, secret and CA certificate.
 func (d Dir) Run(id string) string { return d.join("runs", id) }
+
+// Scratch holds a copy of the database while a backup or a restore works on it.
+func (d Dir) Scratch(job string) Dir { return Dir(d.join("scratch", job)) }
 
 // Caches has a folder for each key.
 func (d Dir) Caches() string { return d.join("cache") }

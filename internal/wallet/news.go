@@ -35,7 +35,8 @@ func (c Change) Concerns(r Run) bool {
 // makes every run be read again.
 func (w *Wallet) announce(ctx context.Context, tx *sql.Tx, e audit.Entry) error {
 	switch e.Event {
-	case audit.KeyRevealed, audit.GrantExported, audit.PrincipalAdded, audit.RetentionSet, audit.NotifierAdded, audit.NotifierRemoved:
+	case audit.KeyRevealed, audit.GrantExported, audit.PrincipalAdded, audit.RetentionSet, audit.BackupStarted,
+		audit.NotifierAdded, audit.NotifierRemoved:
 		return nil
 	case audit.Approved, audit.Denied:
 		return w.db.Announce(ctx, tx, Change{Run: e.Run})
