@@ -22,6 +22,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/inbound"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 	"github.com/wardyn-broker/wardyn-broker/internal/unixsock"
+	"github.com/wardyn-broker/wardyn-broker/internal/upstream"
 	"github.com/wardyn-broker/wardyn-broker/internal/version"
 )
 
@@ -51,6 +52,7 @@ type Options struct {
 // with the next one.
 func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 	syscall.Umask(0o077)
+	upstream.KeepRepliesOutOfLog()
 	// Whoever started us may have a checkout's folder on PATH, such as .venv/bin.
 	if err := os.Setenv("PATH", "/usr/local/bin:/usr/bin:/bin:"+os.Getenv("PATH")); err != nil {
 		return err
