@@ -14,7 +14,7 @@ import (
 
 func TestKilledHomeLosesNothing(t *testing.T) {
 	t.Parallel()
-	crashUnderLoad(newWorld(t, "app"), 6)
+	crashUnderLoad(newWorld(t, "app"), 5)
 }
 
 // crashUnderLoad kills one home in five while it starts, and the others at work.

@@ -24,8 +24,8 @@ type load struct {
 	// operator never starts the home, which leaves that to the agents' brokers.
 	operator             *control.Client
 	pusher, writer, asks *agent
-	// attempts counts what any of them has tried.
-	attempts atomic.Int64
+	// attempts counts what each of them has tried.
+	attempts [4]atomic.Int64
 	stop     func()
 
 	// grants has the states in which each may be found.
@@ -47,22 +47,24 @@ func (w *world) startLoad(seed uint64) *load {
 	var all sync.WaitGroup
 	l.stop = func() { stop(); all.Wait() }
 	w.t.Cleanup(l.stop)
-	for _, step := range []func(n int){l.delegate, l.push, l.write, l.askAndApprove} {
+	for worker, step := range []func(n int){l.delegate, l.push, l.write, l.askAndApprove} {
 		all.Go(func() {
 			for n := 0; working.Err() == nil; n++ {
 				step(n)
-				l.attempts.Add(1)
+				l.attempts[worker].Add(1)
 			}
 		})
 	}
 	return l
 }
 
-// letWork returns after some more attempts, at a random moment of the next.
+// letWork returns at a random moment, after a random worker has gone on. The
+// slow ones thus get to finish too.
 func (l *load) letWork() {
-	goal := l.attempts.Load() + 1 + l.random.Int64N(12)
-	eventually(l.t, "the load to go on", func() bool { return l.attempts.Load() >= goal })
-	time.Sleep(time.Duration(l.random.IntN(20_000)) * time.Microsecond)
+	attempts := &l.attempts[l.random.IntN(len(l.attempts))]
+	goal := attempts.Load() + 1 + l.random.Int64N(2)
+	eventually(l.t, "the load to go on", func() bool { return attempts.Load() >= goal })
+	time.Sleep(time.Duration(l.random.IntN(50_000)) * time.Microsecond)
 }
 
 // delegate creates a grant, and revokes every other one.
