@@ -69,7 +69,7 @@ func startGitea(w *world) *hub {
 func TestGiteaBesideGitHubInOneRun(t *testing.T) {
 	w := newWorld(t, "app")
 	gitea := startGitea(w)
-	w.hub.secrets = regexp.MustCompile(w.hub.secrets.String() + "|" + gitea.PAT)
+	w.hub.secrets.watch("Gitea's token", gitea.PAT)
 	for _, name := range []string{"site", "secret"} {
 		gitea.api("POST", "/api/v1/user/repos", `{"name":"`+name+`","private":true,"auto_init":true,"default_branch":"main"}`)
 	}

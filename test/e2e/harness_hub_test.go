@@ -1,14 +1,12 @@
 package e2e
 
 import (
-	"encoding/base64"
 	"encoding/json"
 	"io"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -22,8 +20,7 @@ type hub struct {
 	PAT        string `json:"pat"`
 	AppID      int64  `json:"app_id"`
 	AppKeyFile string `json:"app_key_file"`
-	// secrets matches the PAT, the App's key and any installation token.
-	secrets *regexp.Regexp
+	secrets    *canaries
 }
 
 func startHub(t *testing.T, dir string) *hub {
@@ -40,18 +37,7 @@ func startHub(t *testing.T, dir string) *hub {
 		ready, err := os.ReadFile(filepath.Join(dir, "fakehub.json"))
 		return err == nil && json.Unmarshal(ready, h) == nil
 	})
-	pem, err := os.ReadFile(h.AppKeyFile)
-	check(t, err)
-	patterns := []string{`ghs_[\w.-]{30}`}
-	for _, text := range []string{
-		h.PAT, strings.Split(string(pem), "\n")[5],
-		base64.StdEncoding.EncodeToString([]byte(h.PAT))[:40],
-		base64.StdEncoding.EncodeToString([]byte("x-access-token:" + h.PAT))[:60],
-		base64.StdEncoding.EncodeToString([]byte("x-access-token:ghs_"))[:24],
-	} {
-		patterns = append(patterns, regexp.QuoteMeta(text))
-	}
-	h.secrets = regexp.MustCompile(strings.Join(patterns, "|"))
+	h.secrets = canariesOf(h)
 	return h
 }
 

@@ -59,7 +59,7 @@ func bareWorld(t *testing.T) *world {
 		if bytes.Contains(log, []byte("DATA RACE")) || bytes.Contains(log, []byte("panic")) {
 			t.Errorf("the home's log:\n%s", log)
 		}
-		w.noSecretIn("the home's log", string(log))
+		w.noSecretInFiles()
 	})
 	return w
 }
@@ -172,12 +172,8 @@ func (w *world) write(path, content string) {
 	}
 	check(w.t, os.MkdirAll(filepath.Dir(path), 0o755))
 	check(w.t, os.WriteFile(path, []byte(content), 0o644))
-}
-
-func (w *world) noSecretIn(where, text string) {
-	w.t.Helper()
-	if found := w.hub.secrets.FindString(text); found != "" {
-		w.t.Errorf("%s holds a secret: %.20s…", where, found)
+	if w.hub != nil && len(content) < maxSearched && w.hub.secrets.find(content) != "" {
+		w.hub.secrets.planted.Store(filepath.Clean(path), true)
 	}
 }
 

@@ -72,6 +72,7 @@ func (h *servedHome) get(path string) result {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(resp.Body)
 	check(h.t, err)
+	h.noSecretIn("GET "+path, string(body))
 	return result{t: h.t, command: "GET " + path, stdout: string(body), status: resp.StatusCode - http.StatusOK}
 }
 

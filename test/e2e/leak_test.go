@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"io/fs"
 	"os"
 	"path/filepath"
 	"testing"
@@ -41,18 +40,8 @@ func TestNoSecretIsWithinReach(t *testing.T) {
 		w.broker("key", "list", "--json").ok()
 		w.broker("audit", "--json").ok()
 
-		files := 0
-		for _, dir := range []string{w.state, w.dir} {
-			check(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-				if err == nil && entry.Type().IsRegular() {
-					content, _ := os.ReadFile(path)
-					w.noSecretIn(path, string(content))
-					files++
-				}
-				return err
-			}))
-		}
-		if files < 10 || !w.hub.secrets.MatchString(w.sh("cat ~/.git-credentials").stdout) {
+		// Now, while the run's own files are there.
+		if files := w.noSecretInFiles(); files < 10 {
 			t.Errorf("the search is blind: %d files", files)
 		}
 	})

@@ -50,7 +50,9 @@ func (w *world) given(p provisioned) *world {
 
 func (w *world) agentRun(args ...string) result {
 	w.t.Helper()
-	return w.exec("", filepath.Join(binDir, "agent-run"), args...)
+	r := w.exec("", filepath.Join(binDir, "agent-run"), args...)
+	w.noSecretIn(r.command, r.output())
+	return r
 }
 
 // startBy is start for a sandbox that program starts, given args and then its command.

@@ -194,7 +194,7 @@ func TestCapabilityMatrix(t *testing.T) {
 				allowed := slices.Contains(strings.Fields(verb.by), can)
 				r.must((r.status == 0) == allowed, fmt.Sprintf("allowed to be %v", allowed))
 				yields := allowed && verb.args == "key reveal work"
-				r.must(owner.hub.secrets.MatchString(r.output()) == yields, fmt.Sprintf("the secret shown to be %v", yields))
+				r.must((owner.hub.secrets.find(r.output()) != "") == yields, fmt.Sprintf("the secret shown to be %v", yields))
 			}
 		})
 	}

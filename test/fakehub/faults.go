@@ -34,6 +34,7 @@ var faultKinds = map[string]func(f *fault, c *call, reply *bufferedWriter){
 		panic(refusal(status, "%s", cmp.Or(f.spec.str("message"), http.StatusText(status))))
 	},
 	"reset": func(*fault, *call, *bufferedWriter) { panic(http.ErrAbortHandler) },
+	"echo":  (*fault).echo,
 	"stall": func(f *fault, c *call, _ *bufferedWriter) { f.stall(c) },
 	"cut":   func(_ *fault, c *call, reply *bufferedWriter) { c.sendHalf(reply); panic(http.ErrAbortHandler) },
 	"hang":  func(f *fault, c *call, reply *bufferedWriter) { c.sendHalf(reply); f.stall(c) },
