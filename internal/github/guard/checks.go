@@ -41,7 +41,9 @@ var checks = sync.OnceValue(func() map[string][]check {
 	on("revertPullRequest", revertPull)
 	on("requestReviews requestReviewsByLogin", finishesCreating)
 	on("pull-request-stacks/create pull-request-stacks/add pull-request-stacks/unstack", restack)
-	on("pulls/create-review pulls/submit-review addPullRequestReview submitPullRequestReview", approves)
+	on("pulls/create-review pulls/submit-review addPullRequestReview submitPullRequestReview", approves, mentionsAgent)
+	on(`pulls/create-reply-for-review-comment pulls/create-review-comment pulls/update-review pulls/update-review-comment
+		addPullRequestReviewComment addPullRequestReviewThread addPullRequestReviewThreadReply updatePullRequestReview updatePullRequestReviewComment`, mentionsAgent)
 
 	on("pulls/merge mergePullRequest", mergeNow)
 	on("pulls/merge-async", mergeAsync)
@@ -54,11 +56,12 @@ var checks = sync.OnceValue(func() map[string][]check {
 	on("createIssue updateIssue applyPendingIssueSuggestions dependabot/update-alert", assignsAgent)
 	on(`issues/remove-assignees issues/add-labels issues/set-labels issues/remove-label issues/remove-all-labels
 		issues/lock issues/unlock issues/pin-comment issues/unpin-comment
-		issues/create-comment issues/update-comment issues/delete-comment
+		issues/delete-comment
 		reactions/create-for-issue reactions/delete-for-issue reactions/create-for-issue-comment reactions/delete-for-issue-comment
 		removeAssigneesFromAssignable addLabelsToLabelable removeLabelsFromLabelable clearLabelsFromLabelable
 		lockLockable unlockLockable pinIssueComment unpinIssueComment unmarkIssueAsDuplicate
-		addComment updateIssueComment deleteIssueComment addReaction removeReaction minimizeComment unminimizeComment`, byKind)
+		deleteIssueComment addReaction removeReaction minimizeComment unminimizeComment`, byKind)
+	on("issues/create-comment issues/update-comment addComment updateIssueComment", byKind, mentionsAgent)
 	on(`issues/add-blocked-by-dependency issues/remove-dependency-blocked-by issues/add-relates-to issues/remove-relates-to
 		issues/add-sub-issue issues/remove-sub-issue issues/reprioritize-sub-issue`, linksIssue)
 	on("addSubIssue", adoptsIssue)

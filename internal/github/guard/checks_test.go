@@ -137,6 +137,12 @@ func TestArgumentsThatDecide(t *testing.T) {
 		{call: `updateIssue {"id":"ISSUE","agentAssignment":{"baseRef":"develop"}}`, want: "issue.edit >develop !ci-config !pr-base"},
 		{call: `updateIssue {"id":"ISSUE","agentAssignment":{"targetRepositoryId":"GO"}}`, want: "issue.edit; issue.edit in GO !repository"},
 		{call: `agent-tasks/create-task-in-repo {"base_ref":"main"}`, want: "agent.start >main !ci-config"},
+		{call: `addComment {"subjectId":"PULL","body":"@Copilot,fix"}`, want: "pr.comment #7 !ci-config"},
+		{call: `addComment {"subjectId":"PULL","body":"&#64;copilot"}`, want: "pr.comment #7 !ci-config"},
+		{call: `addComment {"subjectId":"PULL","body":"Copilot,@copilot-fan,me@copilot.example"}`, want: "pr.comment #7"},
+		{call: `addComment {"subjectId":"ISSUE","body":"@copilot"}`, want: "issue.comment"},
+		{call: `pulls/create-review pull_number=7 {"comments":[{"body":"@copilot"}]}`, want: "pr.review #7 !ci-config"},
+		{call: `pulls/update-review-comment comment_id=1 {"body":"@copilot"}`, want: "pr.review !ci-config"},
 		{call: `requestReviews {"pullRequestId":"PULL","botIds":["BOT"]}`, want: "pr.edit #7"},
 
 		{call: `repos/update {"description":"x","name":"app","default_branch":"main","private":true}`, want: "repo.admin"},

@@ -3,6 +3,7 @@ package guard
 import (
 	"cmp"
 	"context"
+	"html"
 	"regexp"
 	"slices"
 	"strings"
@@ -103,6 +104,21 @@ func assignsAgent(ctx context.Context, j *judgement) error {
 	if j.has("agent_assignment", "agentAssignment") ||
 		slices.ContainsFunc(j.values("assignee", "assignees", "assigneeIds", "actorIds", "actorLogins", "suggestions"), isAgent) {
 		return startsAgent(ctx, j)
+	}
+	return nil
+}
+
+var agentMention = regexp.MustCompile(`(?i)(^|[^a-z0-9])@copilot(-swe-agent)?($|[^a-z0-9-])`)
+
+// mentionsAgent covers a comment or review on a pull request that calls on
+// Copilot, which then pushes to its branch. Whether code or a quotation hides a
+// mention is up to GitHub's Markdown, so each one counts.
+func mentionsAgent(_ context.Context, j *judgement) error {
+	mentions := func(text string) bool {
+		return agentMention.MatchString(strings.ReplaceAll(html.UnescapeString(text), `\`, ""))
+	}
+	if j.act.Op != catalog.OpIssueComment && slices.ContainsFunc(j.values("body", "comments", "threads"), mentions) {
+		j.trip(policy.RuleCIConfig, "@copilot hands the work to an agent at GitHub, whose commits the gate cannot check; leave out the @ to only name it")
 	}
 	return nil
 }
