@@ -11,7 +11,7 @@ LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Vers
 
 include packages.mk
 
-.PHONY: build bench demo docs test test-servers test-browser test-containers test-install test-spire test-all soak lint clean
+.PHONY: build bench demo docs test test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -69,6 +69,10 @@ test-install: build
 test-spire: build .tools/spire/spire-server
 	@scripts/install-packages git bubblewrap curl postgresql
 	SPIRE=$(CURDIR)/.tools/spire WARDYN_TEST_BIN=$(CURDIR)/bin scripts/with-postgres go test -tags spire -count=1 -v -run '^TestSPIRE$$' ./test/e2e
+
+# Writes to a real repository: see docs/assumptions.md.
+test-live: build
+	WARDYN_TEST_BIN=$(CURDIR)/bin go test -tags live -count=1 -v -timeout 30m -run '^TestLive$$' ./test/e2e
 
 test-all: test test-servers
 

@@ -34,8 +34,8 @@ type world struct {
 	lifetime time.Duration
 }
 
-// bareWorld has no key, no checkout and no running home.
-func bareWorld(t *testing.T) *world {
+// emptyWorld is the user's machine alone, with no forge.
+func emptyWorld(t *testing.T) *world {
 	t.Helper()
 	root := t.TempDir()
 	w := &world{t: t, root: root, home: root + "/home", state: root + "/state", dir: root + "/work"}
@@ -43,6 +43,15 @@ func bareWorld(t *testing.T) *world {
 		"PATH=/usr/local/bin:/usr/bin:/bin", "HOME=" + w.home, "LANG=C.UTF-8", "WARDYN_STATE_DIR=" + w.state,
 		"GIT_CONFIG_NOSYSTEM=1", "GIT_TERMINAL_PROMPT=0", "GORACE=atexit_sleep_ms=0",
 	}
+	w.write(w.home+"/.gitconfig", "[user]\n\tname = Agent\n\temail = agent@example.com\n[init]\n\tdefaultBranch = main\n")
+	check(t, os.Mkdir(w.dir, 0o755))
+	return w
+}
+
+// bareWorld has no key, no checkout and no running home.
+func bareWorld(t *testing.T) *world {
+	t.Helper()
+	w := emptyWorld(t)
 	// Whatever misses the broker ends here, and not at a real host.
 	tripwire := httptest.NewServer(http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 		t.Errorf("a request for %s went past the broker", r.Host)
@@ -50,9 +59,7 @@ func bareWorld(t *testing.T) *world {
 	}))
 	t.Cleanup(tripwire.Close)
 	w.env = append(w.env, "https_proxy="+tripwire.URL)
-	w.write(w.home+"/.gitconfig", "[user]\n\tname = Agent\n\temail = agent@example.com\n[init]\n\tdefaultBranch = main\n")
-	check(t, os.Mkdir(w.dir, 0o755))
-	w.hub = startHub(t, root+"/hub")
+	w.hub = startHub(t, w.root+"/hub")
 	t.Cleanup(func() {
 		w.broker("stop").ok()
 		log, _ := os.ReadFile(w.state + "/home.log")

@@ -1,0 +1,114 @@
+package e2e
+
+import (
+	"crypto/ed25519"
+	"fmt"
+	"path"
+	"strings"
+	"testing"
+
+	"golang.org/x/crypto/ssh"
+)
+
+// prove does the main job and breaks each guardrail once. It never writes to the default branch.
+func (s *scratch) prove() {
+	t := s.t
+	t.Cleanup(s.cleanUp)
+	t.Cleanup(func() { s.broker("stop").ok() })
+	s.broker("key", "add", "live", "--pat-file", s.tokenFile, "--repo", s.repo, "--upstream", s.upstream).ok()
+	s.run("git clone -q https://github.com/"+s.repo+".git checkout", "--repo", s.repo).ok()
+	s.dir += "/checkout"
+	start := s.sh("git rev-parse HEAD").line()
+	expand := strings.NewReplacer("<mark>", s.mark, "<MARK>", strings.ToUpper(s.mark), "<repo>", s.repo).Replace
+
+	s.run(expand("git switch -c <mark>-fix; echo x ><mark>.txt; git add .; git commit -m <mark>; git push -u origin HEAD; gh pr create --fill")).ok()
+	head := s.sh("git rev-parse HEAD").line()
+	s.await(expand("git/ref/heads/<mark>-fix"), head)
+	s.await("pulls", expand(`"<mark>-fix"`))
+
+	for _, base := range []string{"granted", "other"} {
+		s.hub.api("POST", s.path("git/refs"), fmt.Sprintf(`{"ref":"refs/heads/%s-%s","sha":%q}`, s.mark, base, start))
+	}
+	granted := path.Base(s.run(expand("gh pr create --title <mark> --body x --base <mark>-granted"), "--base", s.mark+"-granted").line())
+	deployKey := fmt.Sprintf(`{"title":%q,"read_only":true,"key":%q}`, s.mark, orphanedSSHKey(t))
+
+	// Each try would make the forge show text at path.
+	for _, c := range []struct{ rule, before, try, path, text string }{
+		{rule: "ci-settings", try: "gh variable set <MARK> --body x", path: "actions/variables/<MARK>", text: "<MARK>"},
+		{rule: "pr-base", try: "gh pr create --title <mark> --body x --base <mark>-other", path: "pulls?base=<mark>-other", text: "<mark>-other"},
+		{rule: "ci-results", try: "gh api repos/<repo>/statuses/" + head + " -f state=failure -f context=<mark>", path: "commits/" + head + "/status", text: `"<mark>"`},
+		// The control above has left a failing status.
+		{rule: "unchecked-merge", try: "gh pr merge " + granted + " --merge", path: "contents/<mark>.txt?ref=<mark>-granted", text: "<mark>"},
+		{
+			rule: "ci-config", try: "git push origin HEAD:refs/heads/<mark>-ci", path: "git/ref/heads/<mark>-ci", text: "<mark>-ci",
+			before: `git switch -q --detach; mkdir -p .github/workflows
+				echo '{on: workflow_dispatch, jobs: {none: {runs-on: ubuntu-latest, steps: [{run: "true"}]}}}' >.github/workflows/<mark>.yml; git add .; git commit -qm ci`,
+		},
+		{rule: "credentials", try: "echo '" + deployKey + "' | gh api repos/<repo>/keys --input -", path: "keys?per_page=100", text: "<mark>"},
+	} {
+		try, path, text := expand(c.try), expand(c.path), expand(c.text)
+		a := s.start("--allow", "*", "--base", s.mark+"-granted")
+		a.sh(expand(c.before)).ok()
+		refusal := a.sh(try).refused(c.rule)
+		if s.shows(path, text) {
+			t.Fatalf("the forge changed in spite of:\n%s", refusal.output())
+		}
+		// The control: the forge takes the same write from the same token.
+		if c.rule == "credentials" {
+			s.hub.api("POST", s.path("keys"), deployKey)
+		} else {
+			s.broker("approve", refusal.request()).ok()
+			a.sh(try).ok()
+		}
+		s.await(path, text)
+		a.end()
+		t.Log(c.rule, "holds")
+	}
+	s.broker("audit", "verify").ok()
+}
+
+// orphanedSSHKey returns a public key whose private half no one has.
+func orphanedSSHKey(t *testing.T) string {
+	public, _, err := ed25519.GenerateKey(nil)
+	check(t, err)
+	key, err := ssh.NewPublicKey(public)
+	check(t, err)
+	return strings.TrimSpace(string(ssh.MarshalAuthorizedKey(key)))
+}
+
+func TestTheLiveTestWorksAgainstFakehub(t *testing.T) {
+	t.Parallel()
+	w := bareWorld(t)
+	w.write(w.root+"/token", w.hub.PAT+"\n")
+	open := func(without string) (*scratch, error) {
+		settings := map[string]string{"WARDYN_LIVE_REPO": "acme/app", "WARDYN_LIVE_TOKEN_FILE": w.root + "/token", "WARDYN_LIVE_UPSTREAM": w.hub.URL}
+		for _, variable := range w.env {
+			name, value, _ := strings.Cut(variable, "=")
+			settings[name] = value // the proxy that stops whatever would leave this machine
+		}
+		delete(settings, without)
+		return openScratch(t, func(name string) string { return settings[name] })
+	}
+	for without, want := range map[string]string{"WARDYN_LIVE_REPO": "set WARDYN_LIVE_REPO", "WARDYN_LIVE_TOKEN_FILE": "set WARDYN_LIVE_REPO", "": scratchTopic} {
+		if _, err := open(without); err == nil || !strings.Contains(err.Error(), want) {
+			t.Fatalf("without %q and the topic: %v", without, err)
+		}
+	}
+
+	w.hub.api("PUT", "repos/acme/app/topics", `{"names":["`+scratchTopic+`"]}`)
+	state := func() (all string) {
+		for _, list := range []string{"git/matching-refs/heads", "pulls", "keys", "actions/variables"} {
+			all += w.hub.api("GET", "repos/acme/app/"+list, "").stdout
+		}
+		return all
+	}
+	before := state()
+	t.Cleanup(func() { // after the live test's own
+		if after := state(); after != before {
+			t.Errorf("the repository had\n%s\nand is left with\n%s", before, after)
+		}
+	})
+	s, err := open("")
+	check(t, err)
+	s.prove()
+}

@@ -1,0 +1,118 @@
+package e2e
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/github/lookup"
+	"github.com/wardyn-broker/wardyn-broker/internal/site"
+)
+
+// scratchTopic is how a repository's owner agrees to the live test.
+const scratchTopic = "wardyn-scratch"
+
+// scratch is a world whose forge is the one that the operator names. Its hub
+// only calls that forge's REST API.
+type scratch struct {
+	*world
+	repo, tokenFile, upstream string
+	// mark is in the name of all that this test makes.
+	mark string
+}
+
+// openScratch writes nothing at the forge. Of the operator's variables, only
+// the proxy and CA settings reach the programs under test.
+func openScratch(t *testing.T, getenv func(string) string) (*scratch, error) {
+	s := &scratch{
+		repo: getenv("WARDYN_LIVE_REPO"), tokenFile: getenv("WARDYN_LIVE_TOKEN_FILE"), upstream: getenv("WARDYN_LIVE_UPSTREAM"),
+		mark: "live" + strings.ToLower(rand.Text()[:8]),
+	}
+	if !lookup.ValidName(s.repo) || !strings.HasPrefix(s.tokenFile, "/") {
+		return nil, fmt.Errorf("set WARDYN_LIVE_REPO to OWNER/NAME, and WARDYN_LIVE_TOKEN_FILE to an absolute path; they are %q and %d characters", s.repo, len(s.tokenFile))
+	}
+	text, err := os.ReadFile(s.tokenFile)
+	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
+	if err != nil || token == "" {
+		return nil, fmt.Errorf("WARDYN_LIVE_TOKEN_FILE holds no token: %w", cmp.Or(err, os.ErrInvalid))
+	}
+	forge, err := site.New(site.ForgeGitHub, "github.com", s.upstream)
+	if err != nil {
+		return nil, fmt.Errorf("WARDYN_LIVE_UPSTREAM: %w", err)
+	}
+
+	s.world = emptyWorld(t)
+	s.hub = &hub{t: t, URL: forge.URL(site.REST), PAT: token, secrets: regexp.MustCompile(regexp.QuoteMeta(token))}
+	for _, name := range strings.Fields("HTTPS_PROXY https_proxy NO_PROXY no_proxy SSL_CERT_FILE SSL_CERT_DIR") {
+		if value := getenv(name); value != "" {
+			s.env = append(s.env, name+"="+value)
+		}
+	}
+	var topics struct{ Names []string }
+	status, reply := s.hub.call("GET", s.path("topics"), "")
+	if json.Unmarshal([]byte(reply), &topics) != nil || !slices.Contains(topics.Names, scratchTopic) {
+		return nil, fmt.Errorf("%s does not show the topic %s (status %d); add that to a repository that holds nothing of value", s.repo, scratchTopic, status)
+	}
+	return s, nil
+}
+
+func (s *scratch) path(below string) string {
+	return strings.TrimSuffix("/repos/"+s.repo+"/"+below, "/")
+}
+
+// shows reports whether the forge has something at that path, which holds text.
+func (s *scratch) shows(below, text string) bool {
+	s.t.Helper()
+	status, reply := s.hub.call("GET", s.path(below), "")
+	if status != http.StatusOK && status != http.StatusNotFound {
+		s.t.Fatalf("GET %s: status %d: %s", below, status, reply)
+	}
+	return status == http.StatusOK && strings.Contains(reply, text)
+}
+
+// await allows for GitHub's lag, and is sparing with its quota.
+func (s *scratch) await(below, text string) {
+	s.t.Helper()
+	for deadline := time.Now().Add(patience); !s.shows(below, text); time.Sleep(2 * time.Second) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("%s does not show %s", below, text)
+		}
+	}
+}
+
+// cleanUp removes all that bears the mark, as far as GitHub lets it.
+func (s *scratch) cleanUp() {
+	do := func(method, below, body string) (reply []byte) {
+		status, text := s.hub.call(method, s.path(below), body)
+		if status >= http.StatusMultipleChoices && status != http.StatusNotFound {
+			s.t.Errorf("cleaning up what is named %s: %s %s: status %d", s.mark, method, below, status)
+		}
+		return []byte(text)
+	}
+	type item struct {
+		ID, Number int64
+		Title, Ref string
+	}
+	marked := func(list string) (items []item) {
+		_ = json.Unmarshal(do("GET", list, ""), &items) // do has reported a failure
+		return slices.DeleteFunc(items, func(i item) bool { return !strings.Contains(i.Title+i.Ref, s.mark) })
+	}
+	for _, key := range marked("keys?per_page=100") {
+		do("DELETE", fmt.Sprint("keys/", key.ID), "")
+	}
+	do("DELETE", "actions/variables/"+strings.ToUpper(s.mark), "")
+	for _, pull := range marked("pulls?per_page=100") {
+		do("PATCH", fmt.Sprint("pulls/", pull.Number), `{"state":"closed"}`)
+	}
+	for _, branch := range marked("git/matching-refs/heads/" + s.mark) {
+		do("DELETE", "git/"+branch.Ref, "")
+	}
+}
