@@ -35,7 +35,7 @@ func newServeCommand() *cobra.Command {
 	c.Flags().StringVar(&o.Monitor, "monitor", "", "serve /healthz, /readyz and /metrics, with no TLS or credential, at this `ADDRESS`")
 	c.Flags().DurationVar(&o.Drain, "drain", 10*time.Second, "how long requests in flight get to finish at a shutdown")
 	logJSON := c.Flags().Bool("log-json", false, "write the log as lines of JSON")
-	launched := c.Flags().Bool(control.ReportFlag, false, "")
+	c.Flags().BoolVar(&o.Launched, control.ReportFlag, false, "")
 	c.Flags().Lookup(control.ReportFlag).Hidden = true
 	c.RunE = func(c *cobra.Command, _ []string) error {
 		ctx, cancel := signal.NotifyContext(c.Context(), syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
@@ -45,7 +45,7 @@ func newServeCommand() *cobra.Command {
 		}
 		var once sync.Once
 		report := func(err error) {
-			if *launched {
+			if o.Launched {
 				once.Do(func() { control.ReportStart(os.NewFile(3, "report"), err) })
 			}
 		}

@@ -101,6 +101,9 @@ func (o *runOptions) run(c *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	if home.OtherNetwork() {
+		spec.Report("the home keeps other proxy or CA settings than this shell's, until the runs that use them have ended")
+	}
 	attestation := broker.OwnChild
 	if !attest.Supported {
 		attestation = broker.SecretAlone

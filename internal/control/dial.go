@@ -19,6 +19,7 @@ var ErrStopped = errors.New("the home was stopped")
 type manner struct {
 	passive, forRun atomic.Bool
 	patience        atomic.Int64
+	otherNetwork    atomic.Bool
 }
 
 // Passive keeps the client from starting the home from now on.

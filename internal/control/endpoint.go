@@ -36,6 +36,7 @@ func Local(dir state.Dir) *Client {
 		})}
 	}
 	c.Own, c.control, c.public = true, socket(dir.ControlSocket()), socket(dir.PublicSocket())
+	c.control.transport = offering{c.control.transport, c.manner}
 	return c
 }
 

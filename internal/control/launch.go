@@ -7,10 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
+	"github.com/wardyn-broker/wardyn-broker/internal/netenv"
 	"github.com/wardyn-broker/wardyn-broker/internal/state"
 )
 
@@ -39,7 +41,7 @@ func launch(dir state.Dir) error {
 	home := exec.Command(self, "serve", "--"+ReportFlag)
 	home.Dir, home.Stderr, home.ExtraFiles = "/", log, []*os.File{reportEnd}
 	home.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	home.Env = append(os.Environ(), state.EnvDir+"="+string(dir))
+	home.Env = slices.Concat(os.Environ(), netenv.Current().CertEnv(), []string{state.EnvDir + "=" + string(dir)})
 	if file := os.Getenv(state.EnvMasterKeyFile); file != "" {
 		if file, err = filepath.Abs(file); err != nil {
 			return err

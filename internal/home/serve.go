@@ -36,6 +36,8 @@ const (
 
 // Options are those of a home that others reach.
 type Options struct {
+	// Launched means that another command has started this home.
+	Launched bool
 	// Listen is a TCP address, or empty for none. It needs the two PEM files, or ServeSVID.
 	Listen, CertFile, KeyFile string
 	ServeSVID                 bool
@@ -104,7 +106,7 @@ func Serve(ctx context.Context, dir state.Dir, o Options, ready func()) error {
 	for _, socket := range []struct {
 		path    string
 		handler http.Handler
-	}{{dir.PublicSocket(), h.public()}, {dir.ControlSocket(), withProfile(h.api(h.asOperator))}} {
+	}{{dir.PublicSocket(), h.public()}, {dir.ControlSocket(), withProfile(h.followingNetwork(o.Launched, h.api(h.asOperator)))}} {
 		listener, err := unixsock.Listen(socket.path)
 		if err != nil {
 			return err

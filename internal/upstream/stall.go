@@ -66,7 +66,9 @@ func (w *watch) explain(err error) error {
 	switch cause := context.Cause(w.ctx); {
 	case errors.Is(cause, errStalled):
 		return fault{cause}
-	case cause != nil, untrusted, errors.Is(err, ErrNotPublic):
+	case untrusted:
+		return fmt.Errorf("%w (to trust another CA, set SSL_CERT_FILE or SSL_CERT_DIR)", err)
+	case cause != nil, errors.Is(err, ErrNotPublic):
 		return err
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		// Not wrapped: a parser could take either for the end of its input.

@@ -91,9 +91,9 @@ func (h *hub) rev(repo, revision string) string {
 
 // hubRequest is a line of requests.jsonl.
 type hubRequest struct {
-	Method, Path, Agent string
-	Status              int
-	Body                any
+	Method, Path, Agent, Fault string
+	Status                     int
+	Body                       any
 }
 
 // requests leaves out the reads with which the home prepares for a push, which come at any time.
