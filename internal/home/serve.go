@@ -31,7 +31,9 @@ const (
 	lockPoll    = 10 * time.Millisecond
 	tidyEvery   = 10 * time.Minute
 	maxHeader   = 128 << 10
-	maxFrame    = 64 << 10
+	// A push that waits for its turn fills its window, and must leave room for those that are being read.
+	streamWindow, connectionWindow = 1 << 20, 32 << 20
+	maxFrame                       = 64 << 10
 )
 
 // Options are those of a home that others reach.
@@ -144,7 +146,10 @@ func takeLock(ctx context.Context, dir state.Dir, listens bool) (*flock.Flock, e
 
 func serveOn(listener net.Listener, handler http.Handler) *http.Server {
 	server := inbound.NewServer(handler, maxHeader)
-	server.HTTP2 = &http.HTTP2Config{SendPingTimeout: control.PingAfter, PingTimeout: control.PingAfter, MaxReadFrameSize: maxFrame}
+	server.HTTP2 = &http.HTTP2Config{
+		SendPingTimeout: control.PingAfter, PingTimeout: control.PingAfter, MaxReadFrameSize: maxFrame,
+		MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+	}
 	// A line for each failed handshake would let anyone fill the disk.
 	server.ErrorLog = log.New(&sparingLog{rate.Sometimes{First: 100, Interval: time.Minute}}, "", 0)
 	go func() {

@@ -24,7 +24,7 @@ const (
 	maxStrangers = 1024
 	grace        = time.Second
 	// maxClaimed is for one owner. An HTTP/2 connection carries many requests, and counts for more.
-	maxClaimed, http2Weight = 1024, 64
+	maxClaimed, http2Weight = 1024, 128
 )
 
 // Unproven bytes are a stranger's, and those of any request's head. Parsed, they

@@ -15,6 +15,9 @@ import (
 // LargeRead is the path that the slow readers ask for. Make its reply large first.
 const LargeRead = "/repos/acme/app/issues?per_page=100"
 
+// NewBranch is what comes before the pack in a push to the branch "bomb".
+var NewBranch = Packet(strings.Repeat("0", 40)+" "+strings.Repeat("1", 40)+" refs/heads/bomb\x00report-status side-band-64k") + "0000"
+
 const tooManyInFlight = "refused (limit): this caller has more than 256 requests in flight"
 
 // Abuses has one of each kind.
@@ -42,8 +45,7 @@ var Abuses = []Abuse{
 		return always(Request{Raw: "GET / HTTP/1.1\r\n" + head.String()})
 	}},
 	{"pack bombs", 32, "refused (limit): this push has a delta, tree or commit of more than 128 MiB", func() func(int) Request {
-		command := Packet(strings.Repeat("0", 40) + " " + strings.Repeat("1", 40) + " refs/heads/bomb\x00report-status side-band-64k")
-		return always(Request{Method: http.MethodPost, Host: "github.com", Path: "/acme/app.git/git-receive-pack", Body: append([]byte(command+"0000"), deltaBomb()...)})
+		return always(Request{Method: http.MethodPost, Host: "github.com", Path: "/acme/app.git/git-receive-pack", Body: append([]byte(NewBranch), deltaBomb()...)})
 	}},
 	{"huge JSON", 8, "refused (limit): the request body has more than 1000000 JSON tokens or 100 levels", func() func(int) Request {
 		return always(API(http.MethodPost, "/repos/acme/app/issues", `{"body":"`+strings.Repeat("x", 63<<20)+`","labels":`+nested("[", "", "]", 101)+`}`))

@@ -1,0 +1,61 @@
+package e2e
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/wardyn-broker/wardyn-broker/internal/control"
+	"github.com/wardyn-broker/wardyn-broker/internal/secret"
+	"github.com/wardyn-broker/wardyn-broker/internal/state"
+	"github.com/wardyn-broker/wardyn-broker/test/neighbour"
+)
+
+// crowdOut opens more connections than a listener keeps, and holds them until the test ends.
+func crowdOut(t *testing.T, address, want string) {
+	crowd := neighbour.Abuse{Clients: 1100, Want: want, Requests: func() func(int) neighbour.Request {
+		return func(int) neighbour.Request { return neighbour.Request{Raw: "G"} }
+	}}
+	outcome, stop := crowd.Start(neighbour.Target{Network: "tcp", Address: address})
+	t.Cleanup(stop)
+	eventually(t, "a connection to be turned away", func() bool { return outcome.Wanted.Load() > 0 })
+}
+
+func TestStrangersCannotLockOutARemoteRunOrThePage(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "pat")
+	remote := w.listen()
+	alice := w.principal("alice", remote...)
+	w.grant("--key work --to alice --repo acme/app")
+	running := alice.start("--repo", "acme/app")
+
+	crowdOut(t, strings.TrimPrefix(remote[0], "WARDYN_HOME=https://"), neighbour.HungUp)
+	running.sh("gh api repos/acme/app").ok()
+	alice.run("gh api repos/acme/app", "--repo", "acme/app").ok()
+
+	link, err := control.OpenPage.Call(t.Context(), control.Local(state.Dir(w.state)), control.None{})
+	check(t, err)
+	origin, err := url.Parse(link.Origin)
+	check(t, err)
+	page := neighbour.Target{Network: "tcp", Address: "127.0.0.1:" + origin.Port()}
+	crowdOut(t, page.Address, "more than 1024 connections have shown no credential")
+	if answer := page.Send(t.Context(), neighbour.Request{Raw: "GET / HTTP/1.1\r\nHost: localhost\r\n\r\n"}); !strings.HasPrefix(answer, "302") {
+		t.Errorf("the page answered %s", answer)
+	}
+}
+
+func TestARunHasFewHeartbeats(t *testing.T) {
+	t.Parallel()
+	s := newStreet(t, 0)
+	home := control.Local(state.Dir(s.state)).As(secret.New(s.rogueBroker(t).RunToken))
+	var err error
+	beats := 1
+	for ; beats < 100; beats++ {
+		if _, err = home.Attach(t.Context()); err != nil {
+			break
+		}
+	}
+	if beats != 16 || !strings.Contains(err.Error(), "this run has 16 heartbeats already") {
+		t.Errorf("after %d: %v", beats, err)
+	}
+}
