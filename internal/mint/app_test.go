@@ -37,6 +37,11 @@ type appForge struct {
 	fail []int
 	// extra is added to the repositories of each token.
 	extra []string
+	// ahead is how far its clock is ahead of ours.
+	ahead time.Duration
+	// mintsDown fails every mint, and failedMints counts them.
+	mintsDown   bool
+	failedMints int
 }
 
 var owners = []string{"acme", "beta"}
@@ -79,6 +84,7 @@ func newAppForge(t *testing.T) *appForge {
 	f.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		f.mu.Lock()
 		defer f.mu.Unlock()
+		w.Header().Set("Date", time.Now().Add(f.ahead).UTC().Format(http.TimeFormat))
 		mux.ServeHTTP(w, r)
 	}))
 	t.Cleanup(f.Close)
@@ -86,6 +92,11 @@ func newAppForge(t *testing.T) *appForge {
 }
 
 func (f *appForge) mint(w http.ResponseWriter, r *http.Request) {
+	if f.mintsDown {
+		f.failedMints++
+		w.WriteHeader(http.StatusBadGateway)
+		return
+	}
 	var asked struct {
 		Repositories []string
 		Permissions  map[string]string
@@ -97,7 +108,7 @@ func (f *appForge) mint(w http.ResponseWriter, r *http.Request) {
 		repos = append(repos, map[string]string{"full_name": owner + "/" + name})
 	}
 	_ = json.NewEncoder(w).Encode(map[string]any{
-		"token": fmt.Sprintf("token-%012d", len(f.orders)), "expires_at": time.Now().Add(time.Hour), "permissions": asked.Permissions, "repositories": repos,
+		"token": fmt.Sprintf("token-%012d", len(f.orders)), "expires_at": time.Now().Add(f.ahead + time.Hour), "permissions": asked.Permissions, "repositories": repos,
 	})
 	f.orders = append(f.orders, fmt.Sprint(owner, asked.Repositories, asked.Permissions))
 }

@@ -24,6 +24,9 @@ const (
 	firstPause = 250 * time.Millisecond
 	// maxAskedPause is the longest wait that the forge can ask for and still get a retry.
 	maxAskedPause = 10 * time.Second
+	// apiTimeout is when GitHub gives up on a request. It would again, and it
+	// takes each timeout out of the key's quota.
+	apiTimeout = 10 * time.Second
 )
 
 // fault is a failure of the network or the forge, which another try may not meet.
@@ -102,8 +105,9 @@ func (t *tries) answer(req *http.Request) (*http.Response, error) {
 		var pause time.Duration
 		var again bool
 		if t.read {
+			began := time.Now()
 			if resp, err = t.send(req); err == nil {
-				pause, again = t.passing(resp)
+				pause, again = t.passing(resp, began)
 			}
 		} else {
 			resp, err = sendOnce(t.service, req, t.send)
@@ -130,10 +134,13 @@ func mayPass(err error) bool {
 }
 
 // passing reports whether resp tells of trouble that will soon be over, and the pause that it asks for.
-func (t *tries) passing(resp *http.Response) (pause time.Duration, soon bool) {
+func (t *tries) passing(resp *http.Response, began time.Time) (pause time.Duration, soon bool) {
 	asked := resp.Header.Get("Retry-After")
 	switch resp.StatusCode {
 	case http.StatusInternalServerError, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
+		if isAPI(t.service) && time.Since(began) >= apiTimeout {
+			return 0, false
+		}
 		seconds, err := strconv.ParseUint(asked, 10, 32)
 		pause = time.Duration(seconds) * time.Second
 		return pause, asked == "" || err == nil && pause <= maxAskedPause

@@ -34,6 +34,11 @@ func answers(status int, body string, headers ...string) step {
 
 func resets(*http.Request) (*http.Response, error) { return nil, io.EOF }
 
+func timesOut(req *http.Request) (*http.Response, error) {
+	time.Sleep(10 * time.Second)
+	return answers(http.StatusBadGateway, "timeout")(req)
+}
+
 func stalls(req *http.Request) (*http.Response, error) {
 	<-req.Context().Done()
 	return nil, req.Context().Err()
@@ -90,6 +95,7 @@ func TestReadsAreRetriedWithinBounds(t *testing.T) {
 		"5xx for good":         {[]step{answers(503, "down")}, "down", 3, 0, 2 * time.Second},
 		"resets for good":      {[]step{resets}, failed, 3, 0, 2 * time.Second},
 		"long maintenance":     {[]step{answers(503, "down", "Retry-After", "600")}, "down", 1, 0, 0},
+		"too heavy a query":    {[]step{timesOut}, "timeout", 1, 10 * time.Second, 10 * time.Second},
 		"not found":            {[]step{answers(404, "no")}, "no", 1, 0, 0},
 		"short limit":          {[]step{answers(403, "", "Retry-After", "4"), whole}, "whole reply", 2, 4 * time.Second, 5 * time.Second},
 		"long limit":           {[]step{answers(429, "wait", "Retry-After", "60")}, "wait", 1, 0, 0},

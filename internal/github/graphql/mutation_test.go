@@ -174,6 +174,8 @@ func TestEffectAndResult(t *testing.T) {
 		{200, `{"errors":[{"type":"RATE_LIMITED"}]}`, policy.Rejected},
 		{403, `{"message":"slow down"}`, policy.Rejected},
 		{401, `{}`, policy.Rejected},
+		{408, `{}`, ""},
+		{200, `{"errors":[{"type":"RATE_LIMIT"}]}`, policy.Rejected},
 		{200, `{"data":{"a":{},"b":null},"errors":[` + failed("b", "FORBIDDEN") + `]}`, ""},
 		{200, `{"data":{"a":null,"b":null},"errors":[` + failed("a", "INTERNAL") + `,` + failed("b", "FORBIDDEN") + `]}`, ""},
 		{200, `{"data":{"a":null,"b":{"issue":{}}},` + both, ""},

@@ -118,7 +118,7 @@ var plainRejections = []string{"NOT_FOUND", "FORBIDDEN", "UNPROCESSABLE", "INSUF
 // effectOf says what became of the mutations in root. It reads the answer
 // before that is confined.
 func effectOf(a *answer, root *field) policy.Effect {
-	if a.status >= http.StatusBadRequest && a.status < http.StatusInternalServerError {
+	if policy.EffectOf(a.status) == policy.Rejected {
 		return policy.Rejected
 	}
 	errs := a.body.get("errors").list()

@@ -74,19 +74,8 @@ func (e *exchange) relay(ctx context.Context, p *plan) (*policy.Reply, error) {
 		}
 		reply = wire.Refusal(refusal)
 	}
-	reply.Effect = effectOf(resp.StatusCode)
+	reply.Effect = policy.EffectOf(resp.StatusCode)
 	return reply, nil
-}
-
-func effectOf(status int) policy.Effect {
-	switch {
-	case status/100 == 2:
-		return policy.Applied
-	case status/100 == 4 && status != http.StatusRequestTimeout && status != 499: // 499: a proxy gave up waiting
-		return policy.Rejected
-	default:
-		return ""
-	}
 }
 
 // send makes the request that p describes. A HEAD goes as a GET, since only

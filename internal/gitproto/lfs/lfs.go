@@ -187,9 +187,7 @@ func (e *forgeError) reply() *policy.Reply {
 	if e.retryAfter != "" {
 		reply.Header.Set("Retry-After", e.retryAfter)
 	}
-	if status < http.StatusInternalServerError {
-		reply.Effect = policy.Rejected
-	}
+	reply.Effect = policy.EffectOf(status)
 	return reply
 }
 

@@ -197,3 +197,20 @@ func TestTheShelfIsBounded(t *testing.T) {
 		t.Errorf("it keeps %d bytes and %d flights", kept, len(c.flights))
 	}
 }
+
+func TestAReplyOfNoStatedLengthIsKeptOnlyIfItShowsItsEnd(t *testing.T) {
+	for body, kept := range map[string]bool{`{"a":[1,2]}`: true, `{"a":[1,`: false, "half a diff": false} {
+		c, patient := New(), usual
+		patient.maxAge = time.Hour
+		for _, sent := range []string{body, "second"} {
+			got, _, err := patient.of(t.Context(), c, func(*http.Request) (*http.Response, error) {
+				resp := reply(http.StatusOK, sent)
+				resp.ContentLength = -1
+				return resp, nil
+			})
+			if err != nil || (got != sent) != (kept && sent != body) {
+				t.Errorf("after %q: got %q, %v", body, got, err)
+			}
+		}
+	}
+}
