@@ -70,7 +70,7 @@ func (h *home) api(who signIn) http.Handler {
 	handle(anyone, control.GetStatus, h.status)
 	handle(anyone, control.ListKeys, h.listKeys)
 	handle(anyone, control.DescribePlace, h.describePlace)
-	handle(anyone, control.StartRun, h.startShieldedRun)
+	handle(anyone, control.StartRun, h.startRun)
 	handle(anyone, control.EndRun, h.endRunByID)
 	handle(anyone, control.Deliver, h.deliver)
 	handle(anyone, control.VerifySVID, h.verifySVID)

@@ -138,17 +138,6 @@ func (h *home) failingNotifiers(ctx context.Context, c wallet.Caller) (lines []s
 	return lines, err
 }
 
-// startShieldedRun starts a run that is kept away from c's notifiers.
-func (h *home) startShieldedRun(ctx context.Context, c wallet.Caller, asked control.NewRun) (control.StartedRun, error) {
-	variables, files, err := h.shieldNotifiers(ctx, c, asked)
-	if err != nil {
-		return control.StartedRun{}, err
-	}
-	started, err := h.startRun(ctx, c, asked)
-	started.Withheld, started.Hidden = append(started.Withheld, variables...), append(started.Hidden, files...)
-	return started, err
-}
-
 // shieldNotifiers names the variables and files that hold the URL of one of the
 // operator's webhooks. It refuses a run that could rewrite what a command runs.
 func (h *home) shieldNotifiers(ctx context.Context, c wallet.Caller, asked control.NewRun) (variables, files []string, err error) {

@@ -24,6 +24,10 @@ func (h *home) startRun(ctx context.Context, c wallet.Caller, asked control.NewR
 	if err := checkLabels(r.Labels); err != nil {
 		return started, err
 	}
+	withheld, hidden, err := h.shieldNotifiers(ctx, c, asked)
+	if err != nil {
+		return started, err
+	}
 	run, pin, err := h.prepareRun(ctx, c, r, asked.Ask)
 	if err != nil {
 		return started, err
@@ -55,7 +59,8 @@ func (h *home) startRun(ctx context.Context, c wallet.Caller, asked control.NewR
 		started.Private = run.now().private(ctx)
 	}
 	if c.Operator {
-		started.Withheld, started.Hidden = h.secretsAmong(ctx, c, asked.Environ)
+		variables, files := h.secretsAmong(ctx, c, asked.Environ)
+		started.Withheld, started.Hidden = append(variables, withheld...), append(files, hidden...)
 	}
 	return started, nil
 }
