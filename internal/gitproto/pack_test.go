@@ -79,6 +79,7 @@ func TestHandMadePacks(t *testing.T) {
 			if refs := g.forgeRefs(); strings.Contains(refs, "refs/heads/fix") != (c.want == arrives) {
 				t.Errorf("the forge has:\n%s", refs)
 			}
+			g.settle()
 			if left := g.sh(`ls ../state:1/git`); strings.Contains(left, "scratch") {
 				t.Errorf("left on disk: %s", left)
 			}

@@ -217,6 +217,7 @@ func (x *pushExchange) Refuse(r *policy.Refusal) *policy.Reply {
 
 func (x *pushExchange) Close() {
 	if x.quarantine != nil {
-		x.quarantine.Close()
+		// The reply does not end until this returns, and a large pack is slow to delete.
+		x.session.Later.Go(func(context.Context) { x.quarantine.Close() })
 	}
 }
