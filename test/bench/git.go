@@ -8,8 +8,9 @@ import (
 var gitBenchmarks = []benchmark{
 	{"small-push", func(w *world) { smallPush(w, 0) }},
 	{"small-push", func(w *world) { smallPush(w, 60) }},
-	{"100MB", func(w *world) { largeTransfers(w, 100, 3) }},
-	{"1GB", func(w *world) { largeTransfers(w, 1000, 1) }},
+	{"100MB", largeTransfers{megabytes: 100, looseRounds: 3, rounds: 5}.run},
+	// git's own search for deltas takes minutes in a new commit of this size.
+	{"1GB", largeTransfers{megabytes: 1000, rounds: 2}.run},
 	{"first-push", firstPush},
 	{"many-refs", manyRefs},
 }
@@ -36,12 +37,12 @@ func byTurns(rounds int, agents []*shell, step func(agent *shell, n int) time.Du
 	return interleave(rounds, sides...)
 }
 
-func commitAndPush(agent *shell, n int) time.Duration {
+func (w *world) commitAndPush(agent *shell, n int) time.Duration {
 	agent.time("echo %d >>README.md && git commit -qm change README.md", n)
-	return agent.time("git push -q origin HEAD")
+	return w.timeAndAccount(agent, "git push -q origin HEAD")
 }
 
 func smallPush(w *world, roundTrip int) {
 	w.network(roundTrip, 0)
-	w.compare(fmt.Sprintf("%d ms round trip", roundTrip), byTurns(21, w.gitAgents(), commitAndPush))
+	w.compare(fmt.Sprintf("%d ms round trip", roundTrip), byTurns(21, w.gitAgents(), w.commitAndPush))
 }

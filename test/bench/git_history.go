@@ -38,10 +38,10 @@ func firstPush(w *world) {
 	dir := w.folder("app")
 	direct := w.direct(dir)
 	direct.time("git clone -q %s .", appURL)
-	for _, work := range []time.Duration{15 * time.Second, 0} {
+	for _, work := range []time.Duration{10 * time.Second, 0} {
 		push := func(agent *shell, n int) time.Duration {
 			agent.time("git switch -qc after-%v-%d origin/main", work, n)
-			return commitAndPush(agent, n)
+			return w.commitAndPush(agent, n)
 		}
 		medians := interleave(3, func(n int) time.Duration { return push(direct, n) }, func(n int) time.Duration {
 			check(os.RemoveAll(w.root + "/state/cache"))
@@ -63,7 +63,9 @@ func manyRefs(w *world) {
 	w.importInto(&script)
 	agents := w.gitAgents()
 	for _, command := range []string{"ls-remote", "fetch"} {
-		w.compare(command, byTurns(9, agents, func(agent *shell, _ int) time.Duration { return agent.time("git %s -q >/dev/null", command) }))
+		w.compare(command, byTurns(9, agents, func(agent *shell, _ int) time.Duration {
+			return w.timeAndAccount(agent, "git %s -q >/dev/null", command)
+		}))
 	}
-	w.compare("push", byTurns(9, agents, commitAndPush))
+	w.compare("push", byTurns(9, agents, w.commitAndPush))
 }

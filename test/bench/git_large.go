@@ -10,35 +10,46 @@ import (
 )
 
 // largeTransfers pushes and clones random files of 500 kB.
-func largeTransfers(w *world, megabytes, rounds int) {
-	agents := w.gitAgents()
-	peak := watchMemory(w.homePID(), agents[1].cmd.Process.Pid)
-	// A round 0 warms connections and caches, with little data.
-	size := func(n int) int {
-		if n < len(agents) {
-			return 1
-		}
-		return megabytes
-	}
-	push := func(prepare string) func(*shell, int) time.Duration {
-		return func(agent *shell, n int) time.Duration {
-			agent.time("git switch -q --detach origin/main && mkdir data && head -c %dMB /dev/urandom | split -a 4 -b 500kB - data/", size(n))
-			agent.time("git -c core.compression=0 add data && git commit -qm data && %s && sync", prepare)
-			defer agent.time("git push -q origin :data")
-			return w.timeAndAccount(agent, "git push -q origin HEAD:refs/heads/data")
-		}
-	}
-	w.compare("push of a new commit", byTurns(rounds, agents, push("true")))
-	// git then sends what it has on disk, and the client's work hides none of ours.
-	w.compare("push of packed history", byTurns(rounds, agents, push("git repack -qd --window=0")))
+type largeTransfers struct {
+	megabytes int
+	// looseRounds push the files as git add left them, and rounds from a pack.
+	looseRounds, rounds int
+}
 
-	agents[0].time("git push -q %s HEAD:refs/heads/data", w.repoDir("acme/app"))
-	w.compare("clone", byTurns(max(rounds, 2), agents, func(agent *shell, n int) time.Duration {
-		defer agent.time("rm -rf ../copy && sync")
-		if size(n) < megabytes {
-			return agent.time("git clone -q --single-branch %s ../copy", appURL)
+func (l largeTransfers) run(w *world) {
+	w.addKey()
+	dir, forge := w.folder("app"), w.repoDir("acme/app")
+	direct := w.direct(dir)
+	direct.time("git clone -q %s . && git switch -qc data && mkdir data", appURL)
+	direct.time("head -c %dMB /dev/urandom | split -a 4 -b 500kB - data/", l.megabytes)
+	direct.time("git -c core.compression=0 add data && git commit -qm data && rm -r data")
+	agents := []*shell{direct, w.brokered(dir)}
+	peak := watchMemory(w.homePID(), agents[1].cmd.Process.Pid)
+	// Round 0 warms connections and caches, with little data.
+	branch := func(n int) string {
+		if n < len(agents) {
+			return "main"
 		}
-		return w.timeAndAccount(agent, "git clone -q --branch data %s ../copy", appURL)
+		return "data"
+	}
+
+	push := func(agent *shell, n int) time.Duration {
+		direct.time("git commit -q --amend -m %d && sync", n)
+		// The forge forgets the files, or it would compare them with the next push's.
+		defer direct.time("git push -q origin :data && git -C %s gc -q --prune=now", forge)
+		return w.timeAndAccount(agent, "git push -q origin %s:refs/heads/data", branch(n))
+	}
+	if l.looseRounds > 0 {
+		w.compare("push of a new commit", byTurns(l.looseRounds, agents, push))
+	}
+	// git then sends what it has on disk, and the client's work hides none of ours.
+	direct.time("git -c pack.compression=0 repack -qd --window=0")
+	w.compare("push of packed history", byTurns(l.rounds, agents, push))
+
+	direct.time("git push -q %s data", forge)
+	w.compare("clone", byTurns(l.rounds, agents, func(agent *shell, n int) time.Duration {
+		defer direct.time("rm -rf copy && sync")
+		return w.timeAndAccount(agent, "git clone -q --single-branch --branch %s %s copy", branch(n), appURL)
 	}))
 	w.report("peak memory of home, its git and broker", "", fmt.Sprintf("%d MB", peak()/1e6), "")
 }
