@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -50,7 +49,8 @@ func openScratch(t *testing.T, getenv func(string) string) (*scratch, error) {
 	}
 
 	s.world = emptyWorld(t)
-	s.hub = &hub{t: t, URL: forge.URL(site.REST), PAT: token, secrets: regexp.MustCompile(regexp.QuoteMeta(token))}
+	s.hub = &hub{t: t, URL: forge.URL(site.REST), PAT: token, secrets: &canaries{forms: map[string]string{}}}
+	s.hub.secrets.watch("the token", strings.TrimPrefix(token, "github_pat_"))
 	for _, name := range strings.Fields("HTTPS_PROXY https_proxy NO_PROXY no_proxy SSL_CERT_FILE SSL_CERT_DIR") {
 		if value := getenv(name); value != "" {
 			s.env = append(s.env, name+"="+value)
