@@ -12,11 +12,16 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
+// Forge stands in a key's Forge, and Op is all that such a key does.
 const (
-	// Forge stands in a key's Forge, and Op is all that such a key does.
-	Forge, Op = "signing", "commit.sign"
-	// Host and Path address the provider at the gate. No such host can exist.
-	Host, Path = "signing.invalid", "/commit"
+	Forge = "signing"
+	Op    = "commit.sign"
+)
+
+// Host and Path address the provider at the gate. No such host can exist.
+const (
+	Host = "signing.invalid"
+	Path = "/commit"
 )
 
 // Catalog lists the one operation.

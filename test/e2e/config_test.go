@@ -52,7 +52,7 @@ repo = "acme/secret"
 
 	for text, want := range map[string][]string{
 		"\r\n[profiles.x]\r\nmounts = []":    {"config.toml, line 3", "did you mean mount?"},
-		"\nkey = 'wrok'":                     {"line 2", "no key called wrok"},
+		"\nkey = 'gone'":                     {"line 2", "no key called gone"},
 		"key = 'work'\nread = 'acme/secrte'": {"line 2", "sees no repository"},
 		"key = 'work'\nmount = '~/gone'":     {"line 2", "no such file"},
 	} {
