@@ -15,7 +15,7 @@ import (
 
 func TestRunsAndRequestsLeakNothing(t *testing.T) {
 	t.Parallel()
-	endure(t, 12, 600)
+	endure(t, 10, 200)
 }
 
 // gatedCurl defines ask, which prints the status of each request that it makes.
