@@ -85,7 +85,7 @@ func Settings(environ []string, c *Checkout) ([]Setting, error) {
 		s.Scope, s.File = f[0], strings.TrimPrefix(f[1], "file:")
 		settings = append(settings, s)
 	}
-	return settings, nil
+	return slices.DeleteFunc(settings, lacksSection), nil
 }
 
 // parse has git read one file's content, so that the two cannot disagree
@@ -94,6 +94,10 @@ func parse(data []byte) ([]Setting, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
+	// git ends a key at a NUL, so that a subsection's text would pass for a name.
+	if bytes.IndexByte(data, 0) >= 0 {
+		return nil, hint.New("git's configuration holds a NUL byte", "remove it, or save the file as UTF-8")
+	}
 	environ := []string{"GIT_CONFIG_NOSYSTEM=1"}
 	out, err := runGit(environ, noRepository, data, "config", "--list", "--null", "--no-includes", "--file", "-")
 	if err != nil {
@@ -101,12 +105,13 @@ func parse(data []byte) ([]Setting, error) {
 	}
 	var settings []Setting
 	for entry := range strings.SplitSeq(string(out), "\x00") {
-		if entry != "" {
-			settings = append(settings, newSetting(entry))
-		}
+		settings = append(settings, newSetting(entry))
 	}
-	return settings, nil
+	return slices.DeleteFunc(settings, lacksSection), nil
 }
+
+// lacksSection is true of a line above the first header. git lists it, but nothing can use it.
+func lacksSection(s Setting) bool { return !strings.Contains(s.Key, ".") }
 
 // parseIfMentions saves starting git for a file that has none of the words.
 func parseIfMentions(data []byte, words ...string) ([]Setting, error) {

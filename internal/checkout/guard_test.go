@@ -40,6 +40,8 @@ func TestGuardUndoes(t *testing.T) {
 		"removal":         {`git config core.hooksPath /dev/null;` + keep, `git config --unset core.hooksPath`, same},
 		"new include":     {keep, `git config include.path ../x`, same},
 		"broken":          {keep, `echo '[' >> .git/config`, same},
+		"NUL in a header": {keep, `printf '[core]pager=x\n[color "[core]fsmonitor\0"]k=x\n' >> .git/config`, `not git config core.fsmonitor;` + same},
+		"no section":      {keep, `sed -i '1i color = x' .git/config; git config core.pager x`, same},
 		"too large":       {keep, `truncate -s 1G .git/config`, same},
 		"FIFO":            {keep, `mkfifo f; mv f .git/config`, same},
 		"symlink":         {keep + `; echo mine > ../victim`, `ln -sf ../../victim .git/config`, same + `; grep -qx mine ../victim`},

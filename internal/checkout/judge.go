@@ -106,6 +106,11 @@ func (g *guard) judgeConfig(path string, trusted, lastGood, now node) (node, str
 			}
 		}
 	}
+	// The repair holds the agent's text, so git must read it as it was meant.
+	repaired, err := parse([]byte(want.Data))
+	if _, left := g.partition(path, repaired); err != nil || len(without(left, before)) > 0 {
+		want = lastGood
+	}
 	return want, describe(slices.Concat(without(sensitive, had), without(had, sensitive)))
 }
 
