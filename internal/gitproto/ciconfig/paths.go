@@ -73,6 +73,8 @@ type pattern struct {
 	// prefix starts every match and word occurs in it, which rules out most
 	// paths faster than the glob does.
 	prefix, word string
+	// typed is a user's glob as it was given, which also protects what it matches as that is spelt.
+	typed string
 }
 
 const wildcards = `*?[{\`
@@ -82,26 +84,35 @@ func compile(glob string, withContents bool) pattern {
 	p := pattern{glob: glob, prefix: literal(glob)}
 	p.word = strings.Trim(literal(strings.TrimLeft(strings.TrimPrefix(glob, "{,.}"), "*/")), "/")
 	if withContents {
-		p.glob = strings.TrimSuffix(glob, "/**") + "{,/**}"
+		p.glob = andContents(glob)
 	}
 	return p
 }
+
+func andContents(glob string) string { return strings.TrimSuffix(glob, "/**") + "{,/**}" }
 
 type patterns []pattern
 
 func protectedPatterns(extra []string) patterns {
 	all := slices.Clone(builtIn)
 	for _, glob := range extra {
-		all = append(all, compile(strings.Map(foldCase, strings.Trim(strings.TrimPrefix(glob, "./"), "/")), true))
+		glob = strings.Trim(strings.TrimPrefix(glob, "./"), "/")
+		p := compile(strings.Map(foldCase, glob), true)
+		p.typed = andContents(glob)
+		all = append(all, p)
 	}
 	return all
 }
 
 func (ps patterns) match(path string) bool {
-	path = normalize(path)
+	normal := normalize(path)
 	return slices.ContainsFunc(ps, func(p pattern) bool {
-		return strings.Contains(path, p.word) && doublestar.MatchUnvalidated(p.glob, path)
+		return strings.Contains(normal, p.word) && doublestar.MatchUnvalidated(p.glob, normal) || p.matchesAsTyped(path)
 	})
+}
+
+func (p pattern) matchesAsTyped(path string) bool {
+	return p.typed != "" && doublestar.MatchUnvalidated(p.typed, path)
 }
 
 // leadsTo reports whether path is a folder on the way to a protected path.
