@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strings"
 
+	strictjson "github.com/go-json-experiment/json"
+
 	"github.com/wardyn-broker/wardyn-broker/internal/peek"
 )
 
@@ -36,9 +38,8 @@ func readOf(req *http.Request) (r read, plain bool) {
 	case req.Method == http.MethodGet && req.ContentLength == 0:
 	case req.Method == http.MethodPost && strings.HasSuffix(r.Path, "/graphql") && req.Body != nil:
 		body, whole := peek.Body(&req.Body, maxRead)
-		decoder := json.NewDecoder(bytes.NewReader(body))
-		decoder.DisallowUnknownFields()
-		if !whole || !json.Valid(body) || decoder.Decode(&r.GraphQL) != nil || r.GraphQL == nil {
+		// As at the gate, names match exactly and none may repeat.
+		if !whole || strictjson.Unmarshal(body, &r.GraphQL, strictjson.RejectUnknownMembers(true)) != nil || r.GraphQL == nil {
 			return r, false
 		}
 	default:
