@@ -98,7 +98,8 @@ func (a *Advert) ForFetch() []byte {
 // asks for a pack that can be read without the blobs that the forge has.
 func (a *Advert) ForPush() []byte {
 	refs := slices.DeleteFunc(slices.Clone(a.Refs), func(r Ref) bool { return !isBranchOrTag(r.Name) })
-	return a.encode(ReceivePack, refs, append(a.Capabilities.only(pushCapabilities), "no-thin"))
+	words := Capabilities(strings.Fields(a.Capabilities.String())) // a line of version 2 may hold several
+	return a.encode(ReceivePack, refs, append(words.only(pushCapabilities), "no-thin"))
 }
 
 func (a *Advert) encode(service string, refs []Ref, capabilities Capabilities) []byte {
