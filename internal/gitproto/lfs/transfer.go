@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
@@ -155,7 +156,8 @@ func (x *exchange) withinRepository(href string) (upstream string, own bool) {
 	rest, ok := strings.CutPrefix(strings.ToLower(href), repo)
 	rest = strings.TrimPrefix(rest, ".git")
 	inLFS := strings.HasPrefix(rest, "/info/lfs/") || strings.HasPrefix(rest, "/gitlab-lfs/")
-	return href, ok && inLFS && !strings.ContainsAny(rest, "?%") && !strings.Contains(rest, "..")
+	isASCII := !strings.ContainsFunc(href, func(c rune) bool { return c > unicode.MaxASCII }) // other letters fold to ASCII ones
+	return href, ok && isASCII && inLFS && !strings.ContainsAny(rest, "?%") && !strings.Contains(rest, "..")
 }
 
 // link returns the forge's link for a transfer, and asks again if it has expired.
