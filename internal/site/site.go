@@ -51,7 +51,7 @@ var hostPattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9](
 // there, in the layout of GitHub Enterprise Server.
 func New(forge, host, upstream string) (Site, error) {
 	host = NormalHost(host)
-	if !hostPattern.MatchString(host) {
+	if !hostPattern.MatchString(host) || NormalHost(host) != host {
 		return Site{}, fmt.Errorf("%q is not a host name", host)
 	}
 	s := Site{Host: host, public: publicLayout(forge, host)}
@@ -68,8 +68,8 @@ func New(forge, host, upstream string) (Site, error) {
 
 // NormalHost puts a host, with or without a port, in the form that Site uses.
 func NormalHost(host string) string {
-	host = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(host)), ":443")
-	return strings.TrimSuffix(strings.Replace(host, ".:", ":", 1), ".")
+	host = strings.TrimSuffix(strings.ToLower(strings.TrimSpace(host)), ".")
+	return strings.TrimSuffix(strings.Replace(host, ".:", ":", 1), ":443")
 }
 
 func publicLayout(forge, host string) layout {
