@@ -11,7 +11,7 @@ LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Vers
 
 include packages.mk
 
-.PHONY: build bench demo docs test test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
+.PHONY: build fuzz bench demo docs test test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -86,6 +86,12 @@ soak: build
 docs:
 	go test ./internal/cli ./internal/github/catalog -run '^TestDocsAreCurrent$$' -update
 	WARDYN_TEST_BIN=$(CURDIR)/bin go test ./test/e2e -run '^TestGHPageIsCurrent$$' -update-gh
+
+# FUZZ is a regular expression for the targets to run, and FUZZTIME the time for each.
+FUZZTIME ?= 10m
+fuzz:
+	@scripts/install-packages git
+	FUZZTIME='$(FUZZTIME)' scripts/fuzz '$(FUZZ)'
 
 # BENCH is a regular expression for the benchmarks to run.
 bench: build

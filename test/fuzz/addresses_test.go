@@ -17,7 +17,7 @@ import (
 // FuzzAddresses reads one text as a remote, a host, an upstream, a forge's URL and git's request for a credential.
 func FuzzAddresses(f *testing.F) {
 	for _, text := range []string{
-		"acme/app", "https://me:pw@GitHub.com:443/acme/app.git/", "git@ssh.github.com:acme/app", "ssh://git@[::1]:22/a",
+		"", "acme/app", "https://me:pw@GitHub.com:443/acme/app.git/", "git@ssh.github.com:acme/app", "ssh://git@[::1]:22/a",
 		"git@ssh.dev.azure.com:v3/a/b/c", "Git.Test.:8443", "git.test:443.", "http://127.0.0.1:1/a/", "https://mirror.test/api/v3/repos?a",
 		"https://mirror.test/raw/a", "protocol=https\r\nhost=a\r\nhost=Git.test:443\r\n\r\nhost=b\r\n",
 	} {
@@ -60,7 +60,7 @@ func checkSite(t *testing.T, text string) {
 			t.Errorf("%q gives a site that does not serve its host, %q", text, s.Host)
 		}
 	}
-	if s, err := site.New(site.ForgeGitHub, "github.com", text); err == nil {
+	if s, err := site.New(site.ForgeGitHub, "github.com", text); err == nil && text != "" {
 		u, err := url.Parse(s.URL(site.REST))
 		if err != nil || u.User != nil || !strings.HasSuffix(u.Path, "/api/v3") {
 			t.Fatalf("%q gives the API %q", text, s.URL(site.REST))

@@ -116,7 +116,8 @@ func newScrubber(tb testing.TB, upstream string) scrubber {
 	return scrubber{site: s, view: newView(grant("acme/app"), nil)}
 }
 
-func FuzzScrubKeepsJSONValid(f *testing.F) {
+// FuzzScrub: what is left of a reply is JSON, has no credential, and holds nothing more to take out.
+func FuzzScrub(f *testing.F) {
 	f.Add(shorthand.Replace(`{"total_count":3,"a":[SECRET , APP],"temp_clone_token":{},"parent":SECRET,"x_url":"https://mirror.test/a?sig=1"}`))
 	f.Add(`{"security_and_analysis":[],"private":false,"full_name":"a/b","body_html":"href=\"?jwt=\""}`)
 	f.Fuzz(func(t *testing.T, body string) {
@@ -129,10 +130,20 @@ func FuzzScrubKeepsJSONValid(f *testing.F) {
 		if clean, err = s.scrub(clean.body); err != nil {
 			t.Fatalf("%s became %s: %v", body, once, err)
 		}
-		if jsontext.Value(body).IsValid() && !jsontext.Value(once).IsValid() {
-			t.Errorf("%s became %s", body, once)
+		if jsontext.Value(body).IsValid() && (!jsontext.Value(once).IsValid() || string(clean.body) != once) || hasMember(once, "temp_clone_token") {
+			t.Errorf("%s became %s, and then %s", body, once, clean.body)
 		}
 	})
+}
+
+func hasMember(text, name string) bool {
+	d := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	for token, err := d.ReadToken(); err == nil; token, err = d.ReadToken() {
+		if kind, count := d.StackIndex(d.StackDepth()); kind == '{' && count%2 == 1 && token.String() == name {
+			return true
+		}
+	}
+	return false
 }
 
 // BenchmarkScrub takes 300 recorded issues and 100 recorded repositories.

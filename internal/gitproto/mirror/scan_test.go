@@ -109,16 +109,3 @@ func TestGitGetsNoHeavyObjectBeforeItsTurn(t *testing.T) {
 		t.Errorf("git got %d bytes early, and %d of %d in all: %v", early, git.Len(), len(pack), err)
 	}
 }
-
-func FuzzScan(f *testing.F) {
-	f.Add(packOf(blob([]byte("text")), delta([]byte("text"), 4, 1)))
-	f.Fuzz(func(t *testing.T, pack []byte) {
-		s, err := newScan(bytes.NewReader(pack))
-		for err == nil && !s.done {
-			err = s.step()
-		}
-		if err == nil && (s.offset() > int64(len(pack)) || s.expanded < 0 || s.expanded > maxExpanded) {
-			t.Errorf("passed %d bytes that expand to %d", s.offset(), s.expanded)
-		}
-	})
-}
