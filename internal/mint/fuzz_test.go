@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"net/http"
 	"net/url"
 	"regexp"
 	"slices"
@@ -26,13 +27,15 @@ func FuzzScrubbing(f *testing.F) {
 		if !plausible.MatchString(token) {
 			return
 		}
-		encode := base64.StdEncoding.EncodeToString
+		needles, encode := needlesFor(token), base64.StdEncoding.EncodeToString
 		forms := []string{token, url.QueryEscape(token), encode([]byte(token)), encode([]byte("user:" + token))}
 		text = strings.NewReplacer("\x04", forms[0], "\x05", forms[1], "\x06", forms[2], "\x07", forms[3]).Replace(text)
 		pass := func(text, contentType string) []byte {
 			source := chunks{iotest.DataErrReader(strings.NewReader(text)), rand.New(rand.NewPCG(uint64(size), 0))}
+			forge := replying{Header: http.Header{"Content-Type": {contentType}}, Body: io.NopCloser(source)}
+			resp, _ := scrubbingOf{forge, needles}.RoundTrip(&http.Request{}) //nolint:bodyclose // it is in memory, and cannot fail
 			var got bytes.Buffer
-			if _, err := io.CopyBuffer(struct{ io.Writer }{&got}, scrubbed(t, source, token, contentType), make([]byte, 1+int(size))); err != nil || got.Len() != len(text) {
+			if _, err := io.CopyBuffer(struct{ io.Writer }{&got}, resp.Body, make([]byte, 1+int(size))); err != nil || got.Len() != len(text) {
 				t.Fatalf("%q became %q, %v", text, &got, err)
 			}
 			for i, c := range got.Bytes() {
@@ -53,8 +56,8 @@ func FuzzScrubbing(f *testing.F) {
 		for packet := range slices.Chunk(pass(banded, gitResult), headerSize+1+int(size)) {
 			messages = append(messages, packet[headerSize:]...)
 		}
-		innocent := !slices.ContainsFunc(needlesFor(token).forms, func(form []byte) bool { return strings.Contains(text, string(form)) })
-		for _, got := range []string{string(pass(text, "text/plain")), string(messages), needlesFor(token).blankString(text)} {
+		innocent := !slices.ContainsFunc(needles.forms, func(form []byte) bool { return strings.Contains(text, string(form)) })
+		for _, got := range []string{string(pass(text, "text/plain")), string(messages), needles.blankString(text)} {
 			if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(got, form) }) || innocent && got != text {
 				t.Errorf("%q became %q", text, got)
 			}

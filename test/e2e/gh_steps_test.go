@@ -77,7 +77,7 @@ var issueSteps = []step{
 	{run: "every issue list", says: `"title":"Crash"`},
 	{run: "gh issue edit 1 2 --add-label area/cli", forge: `issues/2 "name":"area/cli"`},
 	{run: "gh issue edit 1 --title Crashes --remove-label urgent --add-blocked-by 2", forge: `issues/1 "title":"Crashes"`},
-	{run: "gh issue edit 2 --add-assignee @me; gh issue list --assignee @me", says: `\n2\tOPEN`, forge: `issues/2 "assignees":\[\{[^}]*"login":"<me>`},
+	{run: "gh issue edit 2 --add-assignee @me; gh issue list --assignee @me", says: `\n2\tOPEN`, forge: `issues/2 "assignees":\[\{[^]]*"login":"<me>`},
 	{run: "gh issue comment 1 --body Seen", says: "#issuecomment-", forge: `issues/1/comments "body":"Seen".*"login":"<me>`},
 	{run: "gh issue view 1; gh issue view 1 --comments; terminal issue view 1", says: `title:\tCrashes.*Seen.*Part.*Seen`},
 	{run: "every issue view 1", says: `"body":"Seen".*"title":"Part"`},
@@ -123,7 +123,7 @@ var otherSteps = []step{
 	{run: "gh auth status", says: `Logged in to github.com account <me>.* \(GH_TOKEN\)`, varies: `Token: .*(\n.*Token scopes: .*)?`},
 	{run: "gh auth status --json hosts", says: `"state":"success".*"login":"<me>`},
 	// The count tells about repositories outside the grant.
-	{run: "gh api user", says: `"login":"<me>`, varies: `"total_private_repos":\d+,`},
+	{run: "gh api user", says: `"login":"<me>`, varies: `"(\w*private_\w+|disk_usage|collaborators)":\d+,`},
 
 	{run: "gh repo view; terminal repo view", says: `^name:\tacme/app\n`},
 	// Projects and e-mail addresses belong to an account, and need read.account.

@@ -54,19 +54,35 @@ func (c *call) accountJSON(a *account) obj {
 	if a == nil {
 		return nil
 	}
-	api := c.urls.api + "/users/" + url.PathEscape(a.login)
-	return obj{
+	return below(c.urls.api+"/users/"+url.PathEscape(a.login), userPaths).with(obj{
 		"id": a.id, "node_id": a.nodeID, "login": a.login, "type": a.kind, "site_admin": false,
-		"url": api, "html_url": c.accountURL(a), "repos_url": api + "/repos", "avatar_url": c.accountURL(a) + ".png",
-	}
+		"html_url": c.accountURL(a), "avatar_url": c.accountURL(a) + ".png", "gravatar_id": "",
+	})
+}
+
+func (c *call) organizationJSON(a *account) obj {
+	return below(c.urls.api+"/orgs/"+a.login, organizationPaths).with(obj{
+		"id": a.id, "node_id": a.nodeID, "login": a.login, "avatar_url": c.accountURL(a) + ".png", "description": nil,
+	})
 }
 
 func (c *call) profileJSON(a *account) obj {
-	profile := a.common(c.accountJSON(a)).with(obj{"name": a.login, "email": nil})
+	return c.accountJSON(a).with(c.accountDetails(a)).with(obj{"email": nil, "bio": nil, "blog": "", "company": nil, "hireable": nil, "location": nil})
+}
+
+// accountDetails are what the profiles of users and organisations share.
+func (c *call) accountDetails(a *account) obj {
+	private := len(where(c.reposOf(a), func(r *repo) bool { return r.private }))
+	details := a.common(obj{
+		"name": a.login, "type": a.kind, "html_url": c.accountURL(a), "followers": 0, "following": 0, "public_gists": 0, "public_repos": len(c.reposOf(a)) - private,
+	})
 	if c.viewer == c.admin {
-		profile["total_private_repos"] = len(where(c.reposOf(a), func(r *repo) bool { return r.private }))
+		details.with(obj{"total_private_repos": private, "owned_private_repos": private, "private_gists": 0, "disk_usage": 0, "collaborators": 0})
 	}
-	return profile
+	if a == c.viewer {
+		details["two_factor_authentication"] = true
+	}
+	return details
 }
 
 func (c *call) pathAccount() *account {
@@ -74,11 +90,11 @@ func (c *call) pathAccount() *account {
 }
 
 func init() {
-	organizations := func(c *call) any { return each(c.accountsOfKind(kindOrganization), c.accountJSON) }
+	organizations := func(c *call) any { return each(c.accountsOfKind(kindOrganization), c.organizationJSON) }
 	users := func(c *call) any { return each(c.accountsOfKind(kindUser), c.accountJSON) }
 	handle(routes{
 		"meta/root": func(c *call) any {
-			return obj{"current_user_url": c.urls.api + "/user", "repository_url": c.urls.api + "/repos/{owner}/{repo}"}
+			return below(c.urls.api, rootPaths).with(obj{"current_user_authorizations_html_url": c.urls.web + "/settings/connections/applications{/client_id}"})
 		},
 		"meta/get": func(c *call) any {
 			return obj{"verifiable_password_authentication": false, "installed_version": choose[any](c.urls == dotcom, nil, "3.19.0")}
@@ -86,8 +102,9 @@ func init() {
 		"users/get-authenticated": func(c *call) any { return c.profileJSON(c.viewer) },
 		"users/get-by-username":   func(c *call) any { return c.profileJSON(c.pathAccount()) },
 		"orgs/get": func(c *call) any {
-			need(c.pathAccount().kind == kindOrganization)
-			return c.profileJSON(c.pathAccount())
+			a := c.pathAccount()
+			need(a.kind == kindOrganization)
+			return c.organizationJSON(a).with(c.accountDetails(a)).with(obj{"archived_at": nil, "has_organization_projects": true, "has_repository_projects": true})
 		},
 		"orgs/list-for-authenticated-user": organizations,
 		"orgs/list-for-user":               organizations,

@@ -5,20 +5,24 @@ import "strings"
 // Every issue and pull request gives one notification and one event.
 
 func (c *call) notificationJSON(i *issue) obj {
-	url := c.issueJSON(i)["url"]
+	url, thread := c.issueJSON(i)["url"], c.urls.api+"/notifications/threads/"+itoa(i.id)
 	return obj{
 		"id": itoa(i.id), "unread": true, "reason": "subscribed", "updated_at": i.updated, "repository": c.repoJSON(i.repo),
-		"url":     c.urls.api + "/notifications/threads/" + itoa(i.id),
+		"url": thread, "subscription_url": thread + "/subscription", "last_read_at": nil,
 		"subject": obj{"title": i.title, "url": url, "latest_comment_url": url, "type": choose(i.isPull(), "PullRequest", "Issue")},
 	}
 }
 
 func (c *call) eventJSON(i *issue) obj {
+	payload := obj{"action": "opened", "issue": c.issueJSON(i)}
+	if i.isPull() {
+		payload = obj{"action": "opened", "number": i.number, "pull_request": c.minimalPullJSON(i)}
+	}
 	return obj{
 		"id": itoa(i.id), "type": choose(i.isPull(), "PullRequestEvent", "IssuesEvent"), "public": !i.repo.private, "created_at": i.created,
 		"actor": c.accountJSON(i.author), "org": c.accountJSON(i.repo.owner),
 		"repo":    obj{"id": i.repo.id, "name": i.repo.fullName(), "url": c.apiURL(i.repo)},
-		"payload": obj{"action": "opened", choose(i.isPull(), "pull_request", "issue"): c.issueJSON(i)},
+		"payload": payload,
 	}
 }
 

@@ -191,6 +191,7 @@ func (c *call) appJSON(id int64) obj {
 	return obj{
 		"id": id, "node_id": "A_" + itoa(id), "slug": a.slug, "name": a.slug, "client_id": appClientID,
 		"owner": c.accountJSON(a.owner), "html_url": c.urls.web + "/apps/" + a.slug, "permissions": a.permissions, "events": []string{},
+		"description": nil, "external_url": "https://example.com", "created_at": epoch, "updated_at": epoch,
 	}
 }
 
@@ -204,5 +205,6 @@ func (c *call) installationJSON(i *installation) obj {
 		"html_url":          c.urls.web + choose(i.account.kind == kindOrganization, "/organizations/"+i.account.login, "") + "/settings/installations/" + itoa(i.id),
 		"access_tokens_url": c.urls.api + "/app/installations/" + itoa(i.id) + "/access_tokens",
 		"repositories_url":  c.urls.api + "/installation/repositories",
+		"single_file_name":  nil, "suspended_by": c.accountJSON(choose(i.suspended, c.admin, nil)), "created_at": epoch, "updated_at": epoch,
 	}
 }

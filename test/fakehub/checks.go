@@ -148,7 +148,7 @@ func (h *Hub) addCheckRun(s *checkSuite, in obj) *checkRun {
 func (h *Hub) editCheckRun(k *checkRun, in obj) *checkRun {
 	in.read("name", &k.name)
 	in.read("details_url", &k.url)
-	k.output = obj{"title": nil, "summary": nil, "annotations_count": 0}.with(k.output).with(in.obj("output"))
+	k.output = obj{"title": nil, "summary": nil, "text": nil}.with(k.output).with(in.obj("output"))
 	if in.has("conclusion") {
 		k.status, k.conclusion = "completed", strings.ToLower(in.str("conclusion"))
 	} else if in.has("status") {
@@ -161,6 +161,7 @@ func (h *Hub) editCheckRun(k *checkRun, in obj) *checkRun {
 func (c *call) statusJSON(s *status) obj {
 	return s.common(obj{
 		"context": s.context, "state": s.state, "description": orNil(s.description), "target_url": orNil(s.url), "creator": c.accountJSON(s.creator),
+		"url": c.apiURL(s.repo) + "/statuses/" + s.sha, "avatar_url": c.accountURL(s.creator) + ".png",
 	})
 }
 
@@ -172,16 +173,34 @@ func (c *call) detailsURL(k *checkRun) string {
 }
 
 func (c *call) checkRunJSON(k *checkRun) obj {
+	api := c.apiURL(k.repo) + "/check-runs/" + itoa(k.id)
+	output := obj{"annotations_count": len(k.output.list("annotations")), "annotations_url": api + "/annotations"}.with(k.output)
+	delete(output, "annotations")
 	return k.common(obj{
-		"name": k.name, "head_sha": k.suite.sha, "status": k.status, "conclusion": orNil(k.conclusion), "output": k.output,
+		"name": k.name, "head_sha": k.suite.sha, "status": k.status, "conclusion": orNil(k.conclusion), "output": output,
 		"started_at": k.created, "completed_at": k.completedAt(), "details_url": c.detailsURL(k), "html_url": c.detailsURL(k),
-		"url": c.apiURL(k.repo) + "/check-runs/" + itoa(k.id), "app": c.appJSON(k.suite.appID), "check_suite": obj{"id": k.suite.id},
+		"url": api, "app": c.appJSON(k.suite.appID), "check_suite": obj{"id": k.suite.id}, "external_id": "", "pull_requests": c.pullsOf(k.suite),
+	})
+}
+
+// pullsOf lists the open pull requests from the repository's own branches whose head the suite checks.
+func (c *call) pullsOf(s *checkSuite) []obj {
+	return each(where(s.repo.openPulls(), func(i *issue) bool { return i.pull.headRepo == s.repo && i.pull.headOID == s.sha }), c.minimalPullJSON)
+}
+
+func (c *call) annotationsJSON(k *checkRun) []obj {
+	return each(k.output.objs("annotations"), func(given obj) obj {
+		blob := c.webURL(k.repo) + "/blob/" + k.suite.sha + "/" + given.str("path")
+		return obj{"blob_href": blob, "start_column": nil, "end_column": nil, "title": nil, "raw_details": nil}.with(given)
 	})
 }
 
 func (c *call) suiteJSON(s *checkSuite) obj {
 	status, conclusion := s.progress()
+	api := c.apiURL(s.repo) + "/check-suites/" + itoa(s.id)
 	return s.common(obj{
+		"url": api, "check_runs_url": api + "/check-runs", "head_commit": s.repo.commit(s.sha).simpleJSON(),
+		"head_branch": nil, "before": nil, "after": nil, "pull_requests": c.pullsOf(s),
 		"head_sha": s.sha, "status": status, "conclusion": orNil(conclusion), "app": c.appJSON(s.appID),
 		"latest_check_runs_count": len(s.checkRuns()), "repository": c.repoJSON(s.repo),
 	})
@@ -222,6 +241,7 @@ func init() {
 			statuses := c.repo.statusesOn(commit)
 			return counted{"statuses", each(statuses, c.statusJSON), obj{
 				"state": overall(each(statuses, (*status).result)), "sha": commit, "repository": c.repoJSON(c.repo),
+				"commit_url": c.apiURL(c.repo) + "/commits/" + commit, "url": c.apiURL(c.repo) + "/commits/" + commit + "/status",
 			}}
 		},
 		"checks/create": func(c *call) any {
@@ -231,7 +251,7 @@ func init() {
 		"checks/update":           func(c *call) any { return c.checkRunJSON(c.editCheckRun(run(c), c.in)) },
 		"checks/rerequest-run":    func(c *call) any { c.rerequest(run(c)); return obj{} },
 		"checks/rerequest-suite":  func(c *call) any { c.rerequest(suite(c).checkRuns()...); return obj{} },
-		"checks/list-annotations": func(c *call) any { return run(c).output.objs("annotations") },
+		"checks/list-annotations": func(c *call) any { return c.annotationsJSON(run(c)) },
 		"checks/list-for-ref":     func(c *call) any { return list(c, c.repo.checkRunsOn(sha(c))) },
 		"checks/list-for-suite":   func(c *call) any { return list(c, suite(c).checkRuns()) },
 		"checks/create-suite":     func(c *call) any { return c.suiteJSON(c.suiteOf(c.repo, c.in.str("head_sha"), appID)) },

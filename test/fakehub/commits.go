@@ -33,6 +33,16 @@ func (f fileChange) json() obj {
 	}
 }
 
+// filesJSON describes the changes that lead to a commit.
+func (c *call) filesJSON(commit string, changes []fileChange) []obj {
+	return each(changes, func(f fileChange) obj {
+		return f.json().with(obj{
+			"blob_url": c.webURL(c.repo) + "/blob/" + commit + "/" + f.path, "raw_url": c.webURL(c.repo) + "/raw/" + commit + "/" + f.path,
+			"contents_url": c.apiURL(c.repo) + "/contents/" + f.path + "?ref=" + commit,
+		})
+	})
+}
+
 func lineCounts(changes []fileChange) obj {
 	var additions, deletions int64
 	for _, f := range changes {
@@ -60,12 +70,18 @@ func (c *call) diffOr(base, head string, json func() obj) any {
 }
 
 func (c *call) commitJSON(k *commit) obj {
-	data := c.gitCommitJSON(k)
+	data, api := c.gitCommitJSON(k).with(obj{"comment_count": 0}), c.apiURL(k.repo)+"/commits/"+k.oid
 	return obj{
 		"sha": k.oid, "node_id": data["node_id"], "commit": data, "parents": data["parents"], "html_url": data["html_url"],
-		"url":    c.apiURL(k.repo) + "/commits/" + k.oid,
+		"url": api, "comments_url": api + "/comments",
 		"author": c.accountJSON(c.accountOf(k.author)), "committer": c.accountJSON(c.accountOf(k.committer)),
 	}
+}
+
+// simpleJSON is the head commit of a check suite or a workflow run.
+func (k *commit) simpleJSON() obj {
+	person := func(s signature) obj { return obj{"name": s.name, "email": s.email} }
+	return obj{"id": k.oid, "tree_id": k.tree, "message": k.message, "timestamp": k.committer.date, "author": person(k.author), "committer": person(k.committer)}
 }
 
 func (c *call) compare() any {
@@ -74,10 +90,13 @@ func (c *call) compare() any {
 	base, head := need(c.resolveAcrossForks(r, from)), need(c.resolveAcrossForks(r, to))
 	return c.diffOr(base, head, func() obj {
 		ahead, behind, fork := r.between(base, head), r.between(head, base), need(r.ask("merge-base", base, head))
+		path := "/compare/" + c.params.str("basehead")
 		return obj{
-			"status": comparisonStatus(ahead, behind), "ahead_by": len(ahead), "behind_by": len(behind), "total_commits": len(ahead),
+			"url": c.apiURL(r) + path, "html_url": c.webURL(r) + path, "diff_url": c.webURL(r) + path + ".diff", "patch_url": c.webURL(r) + path + ".patch",
+			"permalink_url": c.webURL(r) + "/compare/" + base[:7] + "..." + head[:7],
+			"status":        comparisonStatus(ahead, behind), "ahead_by": len(ahead), "behind_by": len(behind), "total_commits": len(ahead),
 			"base_commit": c.commitJSON(r.commit(base)), "merge_base_commit": c.commitJSON(r.commit(fork)),
-			"commits": each(ahead, c.commitJSON), "files": each(r.changes(fork, head), fileChange.json),
+			"commits": each(ahead, c.commitJSON), "files": c.filesJSON(head, r.changes(fork, head)),
 		}
 	})
 }
@@ -91,7 +110,11 @@ func (c *call) pathBranch() *ref {
 }
 
 func (c *call) branchJSON(f *ref) obj {
-	return c.branchProtectionJSON(f.repo, f.short()).with(obj{"name": f.short(), "commit": c.commitJSON(f.repo.commit(f.oid))})
+	api := c.apiURL(f.repo) + "/branches/" + f.short()
+	return c.branchProtectionJSON(f.repo, f.short()).with(obj{
+		"name": f.short(), "commit": c.commitJSON(f.repo.commit(f.oid)), "protection_url": api + "/protection",
+		"_links": obj{"self": api, "html": c.webURL(f.repo) + "/tree/" + f.short()},
+	})
 }
 
 // renameBranch takes the default branch, protection and pull request bases along.
@@ -123,9 +146,9 @@ func (i *issue) hasCommit(oid string) bool {
 
 func init() {
 	handle(routes{
-		"repos/compare-commits": (*call).compare,
-		"repos/rename-branch":   (*call).renameBranch,
-		"repos/get-branch":      func(c *call) any { return c.branchJSON(c.pathBranch()) },
+		"repos/compare-commits-with-basehead": (*call).compare,
+		"repos/rename-branch":                 (*call).renameBranch,
+		"repos/get-branch":                    func(c *call) any { return c.branchJSON(c.pathBranch()) },
 		"repos/list-branches": func(c *call) any {
 			return where(each(each(c.repo.refNames(heads), c.repo.ref), c.branchJSON), func(branch obj) bool {
 				return c.wants("protected", choose(branch.flag("protected"), "true", "false"))
@@ -133,7 +156,11 @@ func init() {
 		},
 		"repos/list-tags": func(c *call) any {
 			return each(c.repo.refNames(tags), func(name string) obj {
-				return obj{"name": name[len(tags):], "commit": obj{"sha": c.repo.resolve(name)}}
+				api, oid := c.apiURL(c.repo), c.repo.resolve(name)
+				return obj{
+					"name": name[len(tags):], "node_id": c.repo.ref(name).base().nodeID, "commit": obj{"sha": oid, "url": api + "/commits/" + oid},
+					"tarball_url": api + "/tarball/" + name, "zipball_url": api + "/zipball/" + name,
+				}
 			})
 		},
 		"repos/list-commits": func(c *call) any {
@@ -150,7 +177,7 @@ func init() {
 			parent := append(k.parents, emptyTree)[0]
 			return c.diffOr(parent, k.oid, func() obj {
 				changes := c.repo.changes(parent, k.oid)
-				return c.commitJSON(k).with(obj{"files": each(changes, fileChange.json), "stats": lineCounts(changes)})
+				return c.commitJSON(k).with(obj{"files": c.filesJSON(k.oid, changes), "stats": lineCounts(changes)})
 			})
 		},
 		"repos/list-pull-requests-associated-with-commit": func(c *call) any {
@@ -158,7 +185,7 @@ func init() {
 			return each(where(c.repo.pulls(), func(i *issue) bool { return i.hasCommit(oid) }), c.pullJSON)
 		},
 		"pulls/list-commits": func(c *call) any { return each(c.pathPull().commits(), c.commitJSON) },
-		"pulls/list-files":   func(c *call) any { return each(c.pathPull().changes(), fileChange.json) },
+		"pulls/list-files":   func(c *call) any { return c.filesJSON(c.pathPull().pull.headOID, c.pathPull().changes()) },
 	})
 	describe(func(_ *call, k *commit) obj {
 		return obj{"associatedPullRequests": func(obj) any { return where(k.repo.pulls(), func(i *issue) bool { return i.hasCommit(k.oid) }) }}

@@ -14,10 +14,14 @@ func (r *repo) entry(commit, name string) treeEntry {
 func (c *call) entryJSON(r *repo, revision string, e treeEntry) obj {
 	revision = cmp.Or(revision, r.defaultBranch())
 	download := c.urls.raw + "/" + r.fullName() + "/" + revision + "/" + e.path + choose(r.private, "?token="+c.cloneToken(r), "")
+	links := obj{
+		"self": c.apiURL(r) + "/contents/" + e.path + "?ref=" + revision, "git": c.objectLink(r, e.kind, e.oid)["url"],
+		"html": c.webURL(r) + "/blob/" + revision + "/" + e.path,
+	}
 	return obj{
 		"type": cmp.Or(map[string]string{"040000": "dir", "120000": "symlink", "160000": "submodule"}[e.mode], "file"),
 		"name": path.Base(e.path), "path": e.path, "sha": e.oid, "size": e.size, "download_url": choose[any](e.kind == "blob", download, nil),
-		"url": c.apiURL(r) + "/contents/" + e.path + "?ref=" + revision, "html_url": c.webURL(r) + "/blob/" + revision + "/" + e.path,
+		"url": links["self"], "git_url": links["git"], "html_url": links["html"], "_links": links,
 	}
 }
 

@@ -125,7 +125,12 @@ func (c *call) createDeployment(r *repo, in obj) *document {
 	if len(results) > 0 && overall(results) != "success" {
 		panic(refusal(http.StatusConflict, "Conflict: Commit status checks failed for %s.", name))
 	}
-	return c.store(r, "/deployments/", "Deployment", obj{"sha": sha, "ref": name, "environment": cmp.Or(in.str("environment"), "production")})
+	d := c.store(r, "/deployments/", "Deployment", obj{
+		"sha": sha, "ref": name, "environment": cmp.Or(in.str("environment"), "production"), "task": cmp.Or(in.str("task"), "deploy"),
+		"description": in["description"], "payload": choose[any](in.has("payload"), in["payload"], obj{}), "creator": c.accountJSON(c.viewer), "repository_url": c.apiURL(r),
+	})
+	d.fields.with(below(c.apiURL(r)+d.path, map[string]string{"url": "", "statuses_url": "/statuses"}))
+	return d
 }
 
 func init() {

@@ -40,7 +40,10 @@ func (c *call) gitCommitJSON(k *commit) obj {
 	return c.objectLink(k.repo, "commit", k.oid).with(obj{
 		"node_id": k.base().nodeID, "message": k.message, "author": k.author.json(), "committer": k.committer.json(),
 		"tree": c.objectLink(k.repo, "tree", k.tree), "html_url": c.webURL(k.repo) + "/commit/" + k.oid,
-		"parents": each(k.parents, func(oid string) obj { return c.objectLink(k.repo, "commit", oid) }),
+		"parents": each(k.parents, func(oid string) obj {
+			return c.objectLink(k.repo, "commit", oid).with(obj{"html_url": c.webURL(k.repo) + "/commit/" + oid})
+		}),
+		"verification": obj{"verified": false, "reason": "unsigned", "signature": nil, "payload": nil, "verified_at": nil},
 	})
 }
 
@@ -56,9 +59,16 @@ func (c *call) tagJSON(oid string) obj {
 	need(c.repo.objectType(oid) == "tag")
 	tag := c.repo.tagObject(oid)
 	return c.objectLink(c.repo, "tag", oid).with(obj{
-		"tag": tag["tag"], "message": tag["message"],
+		"node_id": gitNodeID("TA", c.repo, oid), "tag": tag["tag"], "message": tag["message"], "tagger": taggerOf(tag).json(),
 		"object": c.objectLink(c.repo, tag.str("type"), tag.str("object")).with(obj{"type": tag["type"]}),
 	})
+}
+
+func taggerOf(tag obj) signature {
+	name, rest, _ := strings.Cut(tag.str("tagger"), " <")
+	email, when, _ := strings.Cut(rest, "> ")
+	seconds, _, _ := strings.Cut(when, " ")
+	return signature{name, email, time.Unix(asNumber(seconds), 0).UTC().Format(time.RFC3339)}
 }
 
 func (c *call) bodySignature(key string, s signature) signature {
@@ -150,7 +160,9 @@ func init() {
 			if c.accepts("raw") {
 				return media{plainType, []byte(content)}
 			}
-			return c.objectLink(c.repo, "blob", oid).with(obj{"content": encode64(content), "encoding": "base64", "size": len(content)})
+			return c.objectLink(c.repo, "blob", oid).with(obj{
+				"node_id": gitNodeID("B", c.repo, oid), "content": encode64(content), "encoding": "base64", "size": len(content),
+			})
 		},
 		"git/create-blob": func(c *call) any {
 			content := c.in.str("content")

@@ -55,12 +55,23 @@ func (c client) equal(got, want any) {
 
 type reply struct {
 	obj
+	status int
 	header http.Header
 	text   string
 }
 
-// expect sends "METHOD path", follows no redirect, and checks the status.
+// expect is call, and checks the status.
 func (c client) expect(status int, line string, body obj, headers ...string) reply {
+	c.Helper()
+	r := c.call(line, body, headers...)
+	if r.status != status {
+		c.Fatalf("%s: got %d, want %d: %s", line, r.status, status, r.text)
+	}
+	return r
+}
+
+// call sends "METHOD path", and follows no redirect.
+func (c client) call(line string, body obj, headers ...string) reply {
 	c.Helper()
 	method, path, _ := strings.Cut(line, " ")
 	request, err := http.NewRequest(method, c.hub.URL+strings.TrimPrefix(path, c.hub.URL), bytes.NewReader(encodeJSON(body)))
@@ -78,10 +89,7 @@ func (c client) expect(status int, line string, body obj, headers ...string) rep
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
 	c.ok(err)
-	if response.StatusCode != status {
-		c.Fatalf("%s: got %d, want %d: %s", line, response.StatusCode, status, text)
-	}
-	r := reply{header: response.Header, text: string(text)}
+	r := reply{status: response.StatusCode, header: response.Header, text: string(text)}
 	_ = json.Unmarshal(text, &r.obj)
 	return r
 }

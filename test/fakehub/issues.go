@@ -151,9 +151,11 @@ func (i *issue) text() string {
 	return strings.Join(append([]string{i.title, i.body}, each(i.comments, func(m *comment) string { return m.body })...), "\n")
 }
 
+func (h *Hub) association(author *account) string { return choose(author == h.admin, "MEMBER", "NONE") }
+
 func (c *call) authored(author *account, body string) obj {
 	return obj{
-		"author": author, "authorAssociation": choose(author == c.admin, "MEMBER", "NONE"), "viewerDidAuthor": author == c.viewer,
+		"author": author, "authorAssociation": c.association(author), "viewerDidAuthor": author == c.viewer,
 		"body": body, "bodyText": body, "bodyHTML": body, "reactionGroups": []obj{}, "viewerCanUpdate": true, "viewerCanDelete": true,
 	}
 }

@@ -29,11 +29,14 @@ func (c *call) issueJSON(i *issue) obj {
 		"number": i.number, "title": i.title, "body": orNil(i.body), "user": c.accountJSON(i.author), "locked": i.locked,
 		"state": i.restState(), "state_reason": orNil(strings.ToLower(i.stateReason)), "closed_at": orNil(i.closed),
 		"labels": each(i.labels, c.labelJSON), "assignees": each(i.assignees, c.accountJSON), "milestone": c.milestoneJSON(i.milestone),
-		"comments": len(i.comments), "author_association": c.authored(i.author, "")["authorAssociation"],
+		"comments": len(i.comments), "author_association": c.association(i.author),
 		"url": api, "comments_url": api + "/comments", "html_url": c.issueURL(i), "repository_url": c.apiURL(i.repo),
+		"events_url": api + "/events", "labels_url": api + "/labels{/name}", "assignee": c.accountJSON(find(i.assignees, func(*account) bool { return true })),
 	})
 	if i.isPull() {
-		fields["pull_request"] = obj{"url": c.pullAPIURL(i), "html_url": c.issueURL(i), "merged_at": i.mergedAt()}
+		fields["pull_request"] = obj{
+			"url": c.pullAPIURL(i), "html_url": c.issueURL(i), "diff_url": c.issueURL(i) + ".diff", "patch_url": c.issueURL(i) + ".patch", "merged_at": i.mergedAt(),
+		}
 	}
 	if i.parent != nil && c.sees(i.parent.repo) {
 		fields["parent_issue_url"] = c.apiURL(i.parent.repo) + "/issues/" + itoa(i.parent.number)
@@ -48,7 +51,7 @@ func (c *call) issueWithRepoJSON(i *issue) obj {
 
 func (c *call) commentJSON(m *comment) obj {
 	return m.common(obj{
-		"body": m.body, "user": c.accountJSON(m.author), "url": c.apiURL(m.repo) + "/issues/comments/" + itoa(m.id),
+		"body": m.body, "user": c.accountJSON(m.author), "url": c.apiURL(m.repo) + "/issues/comments/" + itoa(m.id), "author_association": c.association(m.author),
 		"html_url": c.issueURL(m.issue) + "#issuecomment-" + itoa(m.id), "issue_url": c.apiURL(m.repo) + "/issues/" + itoa(m.issue.number),
 	})
 }

@@ -16,6 +16,7 @@ type milestone struct {
 	entity
 	number                    int64
 	title, description, state string
+	creator                   *account
 }
 
 func (r *repo) label(name string) *label {
@@ -65,7 +66,7 @@ func (c *call) bodyLabels() []*label {
 
 func (c *call) labelJSON(l *label) obj {
 	return l.common(obj{
-		"name": l.name, "color": l.color, "description": l.description, "default": false,
+		"name": l.name, "color": l.color, "description": l.description, "default": false, "archived_at": nil, "archived_by": nil,
 		"url": c.apiURL(l.repo) + "/labels/" + url.PathEscape(l.name),
 	})
 }
@@ -74,7 +75,13 @@ func (c *call) milestoneJSON(m *milestone) obj {
 	if m == nil {
 		return nil
 	}
-	return m.common(obj{"number": m.number, "title": m.title, "description": m.description, "state": m.state})
+	api, issues := c.apiURL(m.repo)+"/milestones/"+itoa(m.number), where(m.repo.issues, func(i *issue) bool { return i.milestone == m })
+	open := len(where(issues, (*issue).isOpen))
+	return m.common(obj{
+		"number": m.number, "title": m.title, "description": m.description, "state": m.state, "creator": c.accountJSON(m.creator),
+		"open_issues": open, "closed_issues": len(issues) - open, "due_on": nil, "closed_at": choose[any](m.state == "open", nil, m.created),
+		"url": api, "labels_url": api + "/labels", "html_url": c.webURL(m.repo) + "/milestone/" + itoa(m.number),
+	})
 }
 
 func init() {
@@ -102,7 +109,7 @@ func init() {
 		"issues/create-milestone": func(c *call) any {
 			m := enroll(c.Hub, "MI", c.repo, &milestone{
 				number: int64(len(c.repo.milestones) + 1), title: c.in.str("title"), description: c.in.str("description"),
-				state: cmp.Or(c.in.str("state"), "open"),
+				state: cmp.Or(c.in.str("state"), "open"), creator: c.viewer,
 			})
 			c.repo.milestones = append(c.repo.milestones, m)
 			return c.milestoneJSON(m)

@@ -103,15 +103,30 @@ func (d *demands) setReviews(in obj) {
 	d.pullRequest, d.approvals = in != nil, in.num("required_approving_review_count")
 }
 
-func (d *demands) reviewsJSON() obj { return obj{"required_approving_review_count": d.approvals} }
+// The parts of a branch's protection, each of which has routes of its own.
+const adminsPart, checksPart, reviewsPart = "enforce_admins", "required_status_checks", "required_pull_request_reviews"
 
-func (p *protection) json() obj {
-	fields := obj{"enforce_admins": obj{"enabled": p.enforceAdmins}}
-	if len(p.checks) > 0 {
-		fields["required_status_checks"] = p.checksJSON()
+func (c *call) protectionURL() string {
+	return c.apiURL(c.repo) + "/branches/" + c.params.str("branch") + "/protection"
+}
+
+func (c *call) protectionPartJSON(p *protection, part string) obj {
+	url := c.protectionURL() + "/" + part
+	switch part {
+	case checksPart:
+		return p.checksJSON().with(obj{"url": url, "contexts_url": url + "/contexts"})
+	case reviewsPart:
+		return obj{"url": url, "required_approving_review_count": p.approvals, "dismiss_stale_reviews": false, "require_code_owner_reviews": false}
 	}
-	if p.pullRequest {
-		fields["required_pull_request_reviews"] = p.reviewsJSON()
+	return obj{"url": url, "enabled": p.enforceAdmins}
+}
+
+func (c *call) protectionJSON(p *protection) obj {
+	fields := obj{"url": c.protectionURL()}
+	for part, present := range map[string]bool{adminsPart: true, checksPart: len(p.checks) > 0, reviewsPart: p.pullRequest} {
+		if present {
+			fields[part] = c.protectionPartJSON(p, part)
+		}
 	}
 	return fields
 }
@@ -170,6 +185,14 @@ func init() {
 			return c.answer(choose(reply == nil, http.StatusNoContent, http.StatusOK), reply)
 		}
 	}
+	part := func(name string, change func(p *protection, in obj)) handler {
+		return func(c *call) any {
+			p := c.pathProtection()
+			change(p, c.in)
+			return c.answer(http.StatusOK, c.protectionPartJSON(p, name))
+		}
+	}
+	keep := func(*protection, obj) {}
 	contexts := func(change func(present, named []requiredCheck) []requiredCheck) handler {
 		return on(func(p *protection, in obj) any {
 			p.checks = change(p.checks, parseChecks(append(in.strs("contexts"), in.strs(bareList)...), nil, ""))
@@ -186,18 +209,18 @@ func init() {
 			p.demands = demands{enforceAdmins: c.in.flag("enforce_admins")}
 			p.setChecks(c.in.obj("required_status_checks"))
 			p.setReviews(c.in.obj("required_pull_request_reviews"))
-			return p.json()
+			return c.protectionJSON(p)
 		},
 		"repos/delete-branch-protection":              func(c *call) any { c.deleteProtection(c.pathProtection()); return nil },
-		"repos/get-branch-protection":                 on(func(p *protection, _ obj) any { return p.json() }),
-		"repos/get-status-checks-protection":          on(func(p *protection, _ obj) any { return p.checksJSON() }),
-		"repos/update-status-check-protection":        on(func(p *protection, in obj) any { p.setChecks(in); return p.checksJSON() }),
+		"repos/get-branch-protection":                 func(c *call) any { return c.protectionJSON(c.pathProtection()) },
+		"repos/get-status-checks-protection":          part(checksPart, keep),
+		"repos/update-status-check-protection":        part(checksPart, (*protection).setChecks),
 		"repos/remove-status-check-protection":        on(func(p *protection, _ obj) any { p.checks = nil; return nil }),
-		"repos/get-admin-branch-protection":           on(func(p *protection, _ obj) any { return p.json()["enforce_admins"] }),
-		"repos/set-admin-branch-protection":           on(func(p *protection, _ obj) any { p.enforceAdmins = true; return p.json()["enforce_admins"] }),
+		"repos/get-admin-branch-protection":           part(adminsPart, keep),
+		"repos/set-admin-branch-protection":           part(adminsPart, func(p *protection, _ obj) { p.enforceAdmins = true }),
 		"repos/delete-admin-branch-protection":        on(func(p *protection, _ obj) any { p.enforceAdmins = false; return nil }),
-		"repos/get-pull-request-review-protection":    on(func(p *protection, _ obj) any { return p.reviewsJSON() }),
-		"repos/update-pull-request-review-protection": on(func(p *protection, in obj) any { p.setReviews(in); return p.reviewsJSON() }),
+		"repos/get-pull-request-review-protection":    part(reviewsPart, keep),
+		"repos/update-pull-request-review-protection": part(reviewsPart, (*protection).setReviews),
 		"repos/delete-pull-request-review-protection": on(func(p *protection, _ obj) any { p.setReviews(nil); return nil }),
 		"repos/get-all-status-check-contexts":         contexts(func(present, _ []requiredCheck) []requiredCheck { return present }),
 		"repos/set-status-check-contexts":             contexts(func(_, named []requiredCheck) []requiredCheck { return named }),

@@ -135,6 +135,28 @@ func (c *call) pathPull() *issue {
 
 func (c *call) pullAPIURL(i *issue) string { return c.apiURL(i.repo) + "/pulls/" + itoa(i.number) }
 
+// minimalPullJSON is for events and checks.
+func (c *call) minimalPullJSON(i *issue) obj {
+	side := func(r *repo, branch, oid string) obj {
+		return obj{"ref": branch, "sha": oid, "repo": obj{"id": r.id, "name": r.name, "url": c.apiURL(r)}}
+	}
+	p := i.pull
+	return obj{"id": i.id, "number": i.number, "url": c.pullAPIURL(i), "head": side(p.headRepo, p.head, p.headOID), "base": side(i.repo, p.base, p.baseOID)}
+}
+
+func (c *call) pullLinks(i *issue) obj {
+	api, issue := c.pullAPIURL(i), c.apiURL(i.repo)+"/issues/"+itoa(i.number)
+	links := obj{
+		"html": c.issueURL(i), "issue": issue, "comments": issue + "/comments", "commits": api + "/commits", "review_comments": api + "/comments",
+		"review_comment": c.apiURL(i.repo) + "/pulls/comments{/number}", "statuses": c.apiURL(i.repo) + "/statuses/" + i.pull.headOID,
+	}
+	fields := obj{"url": api, "diff_url": c.issueURL(i) + ".diff", "patch_url": c.issueURL(i) + ".patch"}
+	for name, url := range links {
+		fields[name+"_url"] = url
+	}
+	return fields.with(obj{"_links": hrefs(links.with(obj{"self": api}))})
+}
+
 func (c *call) pullJSON(i *issue) obj {
 	p := i.pull
 	side := func(r *repo, branch, oid string) obj {
@@ -144,8 +166,7 @@ func (c *call) pullJSON(i *issue) obj {
 		}
 		return fields
 	}
-	fields := c.issueJSON(i).with(obj{
-		"url": c.pullAPIURL(i), "diff_url": c.issueURL(i) + ".diff", "issue_url": c.apiURL(i.repo) + "/issues/" + itoa(i.number),
+	fields := c.issueJSON(i).with(c.pullLinks(i)).with(obj{
 		"head": side(p.headRepo, p.head, p.headOID), "base": side(i.repo, p.base, p.baseOID), "draft": p.draft,
 		"merged_at": i.mergedAt(), "merge_commit_sha": orNil(p.mergeCommit), "auto_merge": nil, "maintainer_can_modify": p.maintainerEdits,
 		"requested_reviewers": each(p.reviewers, c.accountJSON), "requested_teams": []obj{}, "stack": i.membershipJSON(),
@@ -160,7 +181,7 @@ func (c *call) pullJSON(i *issue) obj {
 func (c *call) fullPullJSON(i *issue) obj {
 	changes, state := i.changes(), c.mergeState(i)
 	return c.pullJSON(i).with(lineCounts(changes)).with(obj{
-		"merged": i.isMerged(), "merged_by": c.accountJSON(i.pull.mergedBy), "commits": len(i.commits()),
+		"merged": i.isMerged(), "merged_by": c.accountJSON(i.pull.mergedBy), "commits": len(i.commits()), "review_comments": len(i.reviewComments()),
 		"changed_files": len(changes), "mergeable": choose[any](i.isOpen(), state != "DIRTY", nil), "mergeable_state": strings.ToLower(state),
 	})
 }

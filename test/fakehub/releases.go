@@ -22,6 +22,7 @@ type asset struct {
 	release                  *release
 	name, label, contentType string
 	data                     []byte
+	uploader                 *account
 }
 
 // editRelease creates the tag when the release is, or becomes, published.
@@ -80,7 +81,7 @@ func (c *call) assetJSON(a *asset) obj {
 	return a.common(obj{
 		"name": a.name, "label": a.label, "content_type": a.contentType, "size": len(a.data), "state": "uploaded", "download_count": 0,
 		"digest": fmt.Sprintf("sha256:%x", sha256.Sum256(a.data)), "url": c.apiURL(a.repo) + "/releases/assets/" + itoa(a.id),
-		"browser_download_url": c.webURL(a.repo) + "/releases/download/" + a.release.tag + "/" + a.name,
+		"browser_download_url": c.webURL(a.repo) + "/releases/download/" + a.release.tag + "/" + a.name, "uploader": c.accountJSON(a.uploader),
 	})
 }
 
@@ -94,7 +95,7 @@ func (c *call) uploadAsset() any {
 	if c.r.ContentLength <= 0 {
 		panic(refusal(http.StatusBadRequest, "Bad Content-Length"))
 	}
-	a := &asset{release: rel, name: name, label: c.query.Get("label"), contentType: c.r.Header.Get("Content-Type"), data: c.body}
+	a := &asset{release: rel, name: name, label: c.query.Get("label"), contentType: c.r.Header.Get("Content-Type"), data: c.body, uploader: c.viewer}
 	rel.assets = append(rel.assets, enroll(c.Hub, "RA", c.repo, a))
 	return c.assetJSON(a)
 }

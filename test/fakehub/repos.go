@@ -167,9 +167,8 @@ func (c *call) repoConnection(a *account, args obj) []*repo {
 func (c *call) webURL(r *repo) string { return c.urls.web + "/" + r.fullName() }
 func (c *call) apiURL(r *repo) string { return c.urls.api + "/repos/" + r.fullName() }
 
-func (c *call) sshURL(r *repo) string {
-	return "git@" + must(url.Parse(c.urls.web)).Hostname() + ":" + r.fullName() + ".git"
-}
+func (c *call) webHost() string       { return must(url.Parse(c.urls.web)).Hostname() }
+func (c *call) sshURL(r *repo) string { return "git@" + c.webHost() + ":" + r.fullName() + ".git" }
 
 // sign returns a signature that only this hub can make.
 func (h *Hub) sign(text string) string {
@@ -184,20 +183,21 @@ func (h *Hub) cloneToken(r *repo) string {
 }
 
 func (c *call) repoJSON(r *repo) obj {
-	api, writer := c.apiURL(r), c.may(r, "contents", true)
-	return r.common(r.settings).with(obj{
+	writer, forks, open := c.may(r, "contents", true), len(c.forksOf(r)), len(where(r.issues, (*issue).isOpen))
+	return below(c.apiURL(r), repoPaths).with(r.common(r.settings)).with(obj{
 		"name": r.name, "full_name": r.fullName(), "owner": c.accountJSON(r.owner), "description": orNil(r.description),
 		"private": r.private, "visibility": r.visibility(), "fork": r.parent != nil, "disabled": false,
-		"default_branch": r.defaultBranch(), "pushed_at": r.updated, "forks_count": len(c.forksOf(r)),
-		"open_issues_count": len(where(r.issues, (*issue).isOpen)), "stargazers_count": 0, "watchers_count": 0, "size": 1,
-		"url": api, "html_url": c.webURL(r), "clone_url": c.webURL(r) + ".git", "ssh_url": c.sshURL(r),
-		"issues_url": api + "/issues{/number}", "pulls_url": api + "/pulls{/number}", "contents_url": api + "/contents/{+path}",
+		"default_branch": r.defaultBranch(), "pushed_at": r.updated, "forks_count": forks, "forks": forks,
+		"open_issues_count": open, "open_issues": open, "stargazers_count": 0, "watchers_count": 0, "watchers": 0, "size": 1,
+		"html_url": c.webURL(r), "clone_url": c.webURL(r) + ".git", "ssh_url": c.sshURL(r),
+		"git_url": "git://" + c.webHost() + "/" + r.fullName() + ".git", "svn_url": c.webURL(r), "mirror_url": nil,
+		"language": nil, "license": nil, "has_downloads": false, "has_pages": false,
 		"permissions": obj{"admin": c.viewer == c.admin && !r.foreign, "maintain": c.viewer == c.admin && !r.foreign, "push": writer, "triage": writer, "pull": true},
 	})
 }
 
 func (c *call) fullRepoJSON(r *repo) obj {
-	full := c.repoJSON(r).with(obj{"temp_clone_token": c.cloneToken(r)})
+	full := c.repoJSON(r).with(obj{"temp_clone_token": c.cloneToken(r), "network_count": len(c.forksOf(r.root())), "subscribers_count": 0})
 	if r.parent != nil && c.sees(r.parent) && c.sees(r.root()) {
 		full["parent"], full["source"] = c.repoJSON(r.parent), c.repoJSON(r.root())
 	}

@@ -25,6 +25,9 @@ var handlers = routes{}
 
 func handle(more routes) { maps.Copy(handlers, more) }
 
+// Operations returns the IDs of the REST operations that have a handler of their own.
+func Operations() []string { return slices.Sorted(maps.Keys(handlers)) }
+
 // counted is a list that GitHub wraps in an object with its length.
 type counted struct {
 	key   string

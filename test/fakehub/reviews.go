@@ -16,11 +16,11 @@ type review struct {
 
 type thread struct {
 	entity
-	issue    *issue
-	path     string
-	line     int64
-	resolved bool
-	comments []*reviewComment
+	issue        *issue
+	path, commit string
+	line         int64
+	resolved     bool
+	comments     []*reviewComment
 }
 
 type reviewComment struct {
@@ -54,7 +54,8 @@ func (c *call) addReview(i *issue, in obj) *review {
 
 func (c *call) addThread(i *issue, in obj) *thread {
 	t := enroll(c.Hub, "PRRT", i.repo, &thread{issue: i, path: in.str("path"), line: cmp.Or(in.num("line"), in.num("position"))})
-	need(i.pull).threads = append(i.pull.threads, t)
+	t.commit = need(i.pull).headOID
+	i.pull.threads = append(i.pull.threads, t)
 	c.addReply(t, in.str("body"))
 	return t
 }
@@ -90,12 +91,19 @@ func (c *call) reviewURL(v *review) string {
 func (c *call) reviewJSON(v *review) obj {
 	return v.common(obj{
 		"user": c.accountJSON(v.author), "state": v.state, "body": v.body, "commit_id": v.commit, "submitted_at": v.created, "html_url": c.reviewURL(v),
+		"author_association": c.association(v.author), "pull_request_url": c.pullAPIURL(v.issue),
+		"_links": hrefs(obj{"html": c.reviewURL(v), "pull_request": c.pullAPIURL(v.issue)}),
 	})
 }
 
 func (c *call) reviewCommentJSON(m *reviewComment) obj {
+	t := m.thread
+	api, web := c.apiURL(m.repo)+"/pulls/comments/"+itoa(m.id), c.issueURL(t.issue)+"#discussion_r"+itoa(m.id)
 	return m.common(obj{
-		"user": c.accountJSON(m.author), "body": m.body, "path": m.thread.path, "line": m.thread.line, "pull_request_url": c.pullAPIURL(m.thread.issue),
+		"user": c.accountJSON(m.author), "author_association": c.association(m.author), "body": m.body, "path": t.path, "line": t.line,
+		"commit_id": t.issue.pull.headOID, "original_commit_id": t.commit, "diff_hunk": "", "pull_request_review_id": nil,
+		"url": api, "html_url": web, "pull_request_url": c.pullAPIURL(t.issue),
+		"_links": hrefs(obj{"self": api, "html": web, "pull_request": c.pullAPIURL(t.issue)}),
 	})
 }
 

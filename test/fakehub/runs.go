@@ -57,9 +57,11 @@ func (c *call) runJSON(run *workflowRun) obj {
 		"name": run.workflow.name(), "path": run.workflow.path, "workflow_id": run.workflow.id(), "display_title": run.title,
 		"run_number": run.number, "run_attempt": run.attempt, "run_started_at": run.created, "event": run.event,
 		"status": status, "conclusion": orNil(conclusion), "head_branch": run.branch, "head_sha": run.suite.sha,
-		"head_commit": obj{"id": run.suite.sha, "message": run.title}, "check_suite_id": run.suite.id, "actor": c.accountJSON(run.actor),
+		"head_commit": run.repo.commit(run.suite.sha).simpleJSON(), "check_suite_id": run.suite.id, "actor": c.accountJSON(run.actor),
 		"url": api, "html_url": c.runURL(run), "jobs_url": api + "/jobs", "logs_url": api + "/logs", "artifacts_url": api + "/artifacts",
-		"repository": repository, "head_repository": repository, "pull_requests": []obj{},
+		"cancel_url": api + "/cancel", "rerun_url": api + "/rerun", "check_suite_url": c.apiURL(run.repo) + "/check-suites/" + itoa(run.suite.id),
+		"workflow_url": c.apiURL(run.repo) + "/actions/workflows/" + itoa(run.workflow.id()),
+		"repository":   repository, "head_repository": repository, "pull_requests": []obj{},
 	})
 }
 
@@ -74,13 +76,14 @@ func (c *call) jobJSON(k *checkRun) obj {
 	run := k.suite.run
 	return job.with(obj{
 		"run_id": run.id, "run_attempt": run.attempt, "run_url": c.runAPIURL(run), "steps": []obj{step},
-		"url": c.apiURL(k.repo) + "/actions/jobs/" + itoa(k.id),
+		"url": c.apiURL(k.repo) + "/actions/jobs/" + itoa(k.id), "check_run_url": job["url"], "head_branch": run.branch, "workflow_name": run.workflow.name(),
+		"labels": []string{}, "runner_id": nil, "runner_name": nil, "runner_group_id": nil, "runner_group_name": nil,
 	})
 }
 
 func (c *call) artifactJSON(a *artifact) obj {
 	api := c.apiURL(a.repo) + "/actions/artifacts/" + itoa(a.id)
-	return a.common(obj{"name": a.name, "size_in_bytes": len(a.zip), "expired": false, "url": api, "archive_download_url": api + "/zip"})
+	return a.common(obj{"name": a.name, "size_in_bytes": len(a.zip), "expired": false, "expires_at": nil, "url": api, "archive_download_url": api + "/zip"})
 }
 
 func (run *workflowRun) logs() []byte {

@@ -92,24 +92,28 @@ func (c *call) search(query string, candidates func(*repo) []candidate) []candid
 	return reversed(where(gather(c.visibleRepos(), candidates), c.parseSearch(query)))
 }
 
+func searchResult(items []obj, more obj) counted {
+	return counted{"items", each(items, func(item obj) obj { return item.with(obj{"score": 1}) }), obj{"incomplete_results": false}.with(more)}
+}
+
 func init() {
-	over := func(candidates func(*call, *repo) []candidate) handler {
+	over := func(candidates func(*call, *repo) []candidate, more obj) handler {
 		return func(c *call) any {
 			if strings.TrimSpace(c.query.Get("q")) == "" {
 				panic(invalid("The search query is missing."))
 			}
 			found := c.search(c.query.Get("q"), func(r *repo) []candidate { return candidates(c, r) })
-			return counted{"items", each(found, func(k candidate) obj { return k.json().with(obj{"score": 1}) }), obj{"incomplete_results": false}}
+			return searchResult(each(found, func(k candidate) obj { return k.json() }), more)
 		}
 	}
 	handle(routes{
-		"search/issues-and-pull-requests": over((*call).issueCandidates),
-		"search/repos":                    over((*call).repoCandidates),
-		"search/code":                     over((*call).codeCandidates),
-		"search/commits":                  over((*call).commitCandidates),
+		"search/issues-and-pull-requests": over((*call).issueCandidates, obj{"search_type": "lexical"}),
+		"search/repos":                    over((*call).repoCandidates, nil),
+		"search/code":                     over((*call).codeCandidates, nil),
+		"search/commits":                  over((*call).commitCandidates, nil),
 		"search/labels": func(c *call) any {
 			labels := withID(c.visibleRepos(), asNumber(c.query.Get("repository_id"))).labels
-			return counted{key: "items", items: each(where(labels, func(l *label) bool { return containsFold(l.name, c.query.Get("q")) }), c.labelJSON)}
+			return searchResult(each(where(labels, func(l *label) bool { return containsFold(l.name, c.query.Get("q")) }), c.labelJSON), nil)
 		},
 	})
 	describe(func(c *call, _ queryRoot) obj {

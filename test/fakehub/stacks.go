@@ -1,6 +1,7 @@
 package fakehub
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -75,7 +76,7 @@ func (c *call) stacked(pulls []*issue) []*issue {
 func (c *call) mergeAsync() any {
 	i := c.pathPull()
 	if i.isMerged() {
-		return obj{"status": "merged", "details": obj{"sha": i.pull.mergeCommit}}
+		return obj{"status": "merged", "details": obj{"message": "Pull request is already merged.", "sha": i.pull.mergeCommit}}
 	}
 	i.requireHead(c.in.str("sha"))
 	m := c.mergeRequest(c.in.str("merge_method"), c.in.str("commit_title"), c.in.str("commit_message"))
@@ -95,6 +96,7 @@ func (c *call) mergeAsync() any {
 	c.store(c.repo, "/merge-async/"+uuid, "", outcome)
 	return c.answer(http.StatusAccepted, obj{"status": "pending", "details": obj{
 		"message": "Merge request enqueued.", "uuid": uuid, "merge_method": m.method, "expected_head_sha": i.pull.headOID,
+		"merge_action": cmp.Or(c.in.str("merge_action"), "default"),
 	}})
 }
 

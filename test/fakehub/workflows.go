@@ -45,7 +45,8 @@ func (w *workflow) state() string { return cmp.Or(w.repo.workflowStates[w.path],
 
 func (c *call) workflowJSON(w *workflow) obj {
 	return obj{
-		"id": w.id(), "name": w.name(), "path": w.path, "state": w.state(),
+		"id": w.id(), "name": w.name(), "path": w.path, "state": w.state(), "node_id": gitNodeID("W", w.repo, w.path),
+		"created_at": w.repo.created, "updated_at": w.repo.created, "badge_url": c.webURL(w.repo) + "/actions/workflows/" + path.Base(w.path) + "/badge.svg",
 		"url": c.apiURL(w.repo) + "/actions/workflows/" + itoa(w.id()), "html_url": c.webURL(w.repo) + "/blob/" + w.repo.defaultBranch() + "/" + w.path,
 	}
 }

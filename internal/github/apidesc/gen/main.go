@@ -1,5 +1,5 @@
-// Command gen writes package apidesc's data files into the current folder.
-// It needs npm and tar.
+// Command gen writes package apidesc's data files into the current folder, and
+// the description that fakehub is checked against. It needs npm and tar.
 package main
 
 import (
@@ -23,8 +23,14 @@ type source struct {
 	output, licenceCopy string
 }
 
+const (
+	openAPIPackage, openAPIFile = "@octokit/openapi@24.0.0", "generated/api.github.com.json"
+	fakehubData                 = "../../../test/fakehub/testdata/"
+)
+
 var sources = []source{
-	{"@octokit/openapi@24.0.0", "generated/api.github.com.json", "LICENSE", routeTable, "routes.tsv", "LICENSE.openapi"},
+	{openAPIPackage, openAPIFile, "LICENSE", routeTable, "routes.tsv", "LICENSE.openapi"},
+	{openAPIPackage, openAPIFile, "LICENSE", replyDescription, fakehubData + "openapi.yaml", fakehubData + "LICENSE.openapi"},
 	{"@octokit/graphql-schema@16.0.0", "schema.graphql", "LICENSE.md", bareSchema, "schema.graphql", "LICENSE.graphql-schema"},
 }
 
@@ -62,7 +68,7 @@ func (s source) generate() error {
 	if err != nil {
 		return err
 	}
-	header := fmt.Appendf(nil, "# Code generated from %s (see %s). DO NOT EDIT.\n", s.pkg, s.licenceCopy)
+	header := fmt.Appendf(nil, "# Code generated from %s (see %s). DO NOT EDIT.\n", s.pkg, filepath.Base(s.licenceCopy))
 	if err := os.WriteFile(s.output, append(header, output...), 0o644); err != nil {
 		return err
 	}
