@@ -160,17 +160,22 @@ func (s Site) Public(rawURL string) string {
 	return rawURL
 }
 
-// PublicSSH is Public for a remote such as "git@HOST:OWNER/NAME.git".
+// PublicSSH is Public for a remote such as "git@HOST:OWNER/NAME.git", or
+// "git://HOST/OWNER/NAME.git".
 func (s Site) PublicSSH(remote string) string {
-	if path, ok := strings.CutPrefix(remote, s.upstream.sshPrefix()); ok {
-		return s.public.sshPrefix() + path
+	before, after := "git@", ":"
+	if strings.HasPrefix(remote, "git://") {
+		before, after = "git://", "/"
+	}
+	if path, ok := strings.CutPrefix(remote, before+s.upstream.gitHost()+after); ok {
+		return before + s.public.gitHost() + after + path
 	}
 	return remote
 }
 
-func (l layout) sshPrefix() string {
+func (l layout) gitHost() string {
 	base, _ := url.Parse(l[Git]) // New has checked it
-	return "git@" + base.Hostname() + ":"
+	return base.Hostname()
 }
 
 func (l layout) locate(rawURL string) (Service, string, bool) {

@@ -110,8 +110,8 @@ func (s *scrubber) noteURL(o *object, name, raw string, start int) {
 			s.edits = append(s.edits, edit{start, start + len(raw), "null"})
 			return
 		}
-	case "ssh_url":
-		if s.rebase {
+	case "ssh_url", "git_url":
+		if s.rebase && strings.HasPrefix(url, "git") { // a file's git_url is in the API
 			s.replace(raw, start, url, s.site.PublicSSH(url))
 			return
 		}
