@@ -6,8 +6,6 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
 
@@ -21,13 +19,14 @@ func FuzzProtectedPaths(f *testing.F) {
 	f.Add("app/[id]/page.ts", `app/\[id\]/*`)
 	f.Add("docs/v1./a", "docs/v1./a")
 	f.Add(`a\b.tf`, "*.tf")
+	f.Add("Dockerfile", "**/Dockerfile*")
 	f.Fuzz(func(t *testing.T, path, glob string) {
 		if !policy.ValidGlob(glob) || !utf8.ValidString(glob+"/"+path) || len(glob) > 64 || len(path) > 128 {
 			return
 		}
 		all := protectedPatterns([]string{glob})
 		protected := all.match(path)
-		plainly := slices.ContainsFunc(all, func(p pattern) bool { return doublestar.MatchUnvalidated(p.glob, normalize(path)) })
+		plainly := slices.ContainsFunc(all, func(p pattern) bool { return matchesAny(p.globs, normalize(path)) })
 		if plainly && !protected {
 			t.Errorf("with %q, only a shortcut leaves %q free", glob, path)
 		}

@@ -69,27 +69,31 @@ var builtIn, starts = func() (all, starts patterns) {
 }()
 
 type pattern struct {
-	glob string
+	globs []string
 	// prefix starts every match and word occurs in it, which rules out most
 	// paths faster than the glob does.
 	prefix, word string
 	// typed is a user's glob as it was given, which also protects what it matches as that is spelt.
-	typed string
+	typed []string
 }
 
 const wildcards = `*?[{\`
 
 func compile(glob string, withContents bool) pattern {
 	literal := func(s string) string { return s[:strings.IndexAny(s+"*", wildcards)] }
-	p := pattern{glob: glob, prefix: literal(glob)}
+	p := pattern{globs: []string{glob}, prefix: literal(glob)}
 	p.word = strings.Trim(literal(strings.TrimLeft(strings.TrimPrefix(glob, "{,.}"), "*/")), "/")
 	if withContents {
-		p.glob = andContents(glob)
+		p.globs = andContents(glob)
 	}
 	return p
 }
 
-func andContents(glob string) string { return strings.TrimSuffix(glob, "/**") + "{,/**}" }
+// andContents gives two globs, since to doublestar "a*{,/**}" does not match "a".
+func andContents(glob string) []string {
+	glob = strings.TrimSuffix(glob, "/**")
+	return []string{glob, glob + "/**"}
+}
 
 type patterns []pattern
 
@@ -107,12 +111,12 @@ func protectedPatterns(extra []string) patterns {
 func (ps patterns) match(path string) bool {
 	normal := normalize(path)
 	return slices.ContainsFunc(ps, func(p pattern) bool {
-		return strings.Contains(normal, p.word) && doublestar.MatchUnvalidated(p.glob, normal) || p.matchesAsTyped(path)
+		return strings.Contains(normal, p.word) && matchesAny(p.globs, normal) || matchesAny(p.typed, path)
 	})
 }
 
-func (p pattern) matchesAsTyped(path string) bool {
-	return p.typed != "" && doublestar.MatchUnvalidated(p.typed, path)
+func matchesAny(globs []string, path string) bool {
+	return slices.ContainsFunc(globs, func(glob string) bool { return doublestar.MatchUnvalidated(glob, path) })
 }
 
 // leadsTo reports whether path is a folder on the way to a protected path.
