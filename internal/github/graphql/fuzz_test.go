@@ -40,6 +40,7 @@ func FuzzForwardedClassifiesAsJudged(f *testing.F) {
 		f.Add(query, "", "null")
 	}
 	m := newMutable(f)
+	m.ask(viewPullRequest, viewVariables) // loads the schema, which a busy machine would report as a hang
 	m.answer.status, m.answer.body = http.StatusOK, `{"data":{}}`
 	f.Fuzz(func(t *testing.T, query, operation, variables string) {
 		body := fmt.Sprintf(`{"query":%s,"operationName":%s,"variables":%s}`, appendQuoted(nil, query), appendQuoted(nil, operation), variables)
