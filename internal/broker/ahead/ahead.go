@@ -21,6 +21,8 @@ import (
 const (
 	// keepFor is how long a reply waits for its command to ask.
 	keepFor = 2 * time.Second
+	// awaitFor is how long a read waits for its guess, which may have stalled.
+	awaitFor = 10 * time.Second
 	// learnFor is how long a command's reads count as its habit.
 	learnFor = 10 * time.Second
 	maxReads = 8
@@ -159,7 +161,13 @@ func (r *Reader) guessed(ctx context.Context, c *command, read read) *http.Respo
 	if age := time.Since(c.began); age > keepFor || r.gate.SinceWrite() < age {
 		return nil
 	}
-	return <-g.reply
+	select {
+	case resp := <-g.reply:
+		return resp
+	case <-time.After(awaitFor):
+		g.cancel()
+		return nil
+	}
 }
 
 func (r *Reader) learn(c *command, read read, plain bool, resp *http.Response) {
