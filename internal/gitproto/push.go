@@ -151,7 +151,7 @@ func (x *pushExchange) Forward(ctx context.Context) (*policy.Reply, error) {
 	}
 	x.judged = false
 	report, err := x.send(ctx, push)
-	if failure, ok := errors.AsType[*remote.StatusError](err); ok && failure.Status < http.StatusInternalServerError {
+	if failure, ok := errors.AsType[*remote.StatusError](err); ok && (failure.Location != "" || policy.EffectOf(failure.Status) == policy.Rejected) {
 		rejected := x.Refuse(policy.Refuse(policy.RuleUnavailable, "%v", err))
 		rejected.Effect = policy.Rejected
 		return rejected, nil
