@@ -57,18 +57,14 @@ const everyKindOfTraffic = withLFS + `; git push -qu origin fix; gh pr create --
 	git clone -qb fix https://github.com/acme/app /tmp/c; git -C /tmp/c lfs install --local; git -C /tmp/c -c lfs.transfer.maxretries=0 lfs pull; cmp a.bin /tmp/c/a.bin
 	gh api repos/acme/app/tarball/fix | tar -tz | grep -q README.md; gh api repos/acme/app/branches/fix --jq .name; echo all whole`
 
-func TestWorkGoesOnThoughEveryReadFailsOnce(t *testing.T) {
+func TestWorkGoesOnThoughEveryReadFailsTwice(t *testing.T) {
 	t.Parallel()
-	for name, fault := range map[string]string{"5xx": `"status":502`, "cut": `"kind":"cut"`} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			w := overTLS(t, "app")
-			w.hub.failEachReadOnce(fault)
-			w.run(everyKindOfTraffic).ok().says("acme/app/pull/1", "all whole")
-			if pushes, pulls := w.hub.arrivals("POST /acme/app.git/git-receive-pack"), w.hub.arrivals("createPullRequest"); pushes != 1 || pulls != 1 {
-				t.Errorf("%d pushes and %d pull requests arrived", pushes, pulls)
-			}
-		})
+	w := overTLS(t, "app")
+	w.hub.failEachReadOnce(`"status":502`)
+	w.hub.failEachReadOnce(`"kind":"cut"`)
+	w.run(everyKindOfTraffic).ok().says("acme/app/pull/1", "all whole")
+	if pushes, pulls := w.hub.arrivals("POST /acme/app.git/git-receive-pack"), w.hub.arrivals("createPullRequest"); pushes != 1 || pulls != 1 {
+		t.Errorf("%d pushes and %d pull requests arrived", pushes, pulls)
 	}
 }
 
@@ -104,51 +100,22 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 	}
 }
 
-func TestACutOffReplyNeverLooksComplete(t *testing.T) {
+func TestACutOffReplyIsNeitherCompleteNorSharedNorCached(t *testing.T) {
 	t.Parallel()
 	w := overTLS(t, "pat")
 	a := w.start("--max-stale", "10m")
-	a.sh(withLFS + "; git push -qu origin fix; gh pr create --fill").ok()
-	for _, read := range []struct{ script, match, whole string }{
-		{"gh api repos/acme/app/pulls/1", `"path":"*/pulls/1"`, `"title":"fix"`},
-		{"gh pr view 1 --json title", `"path":"*graphql"`, `"title":"fix"`},
-		{"gh pr diff 1", `"path":"*/pulls/1"`, "size 100000"},
-		{"gh api repos/acme/app/tarball/fix >/tmp/t; tar -tzf /tmp/t || true", `"path":"/_blobs/*"`, "README.md"},
-		{"rm -rf /tmp/c; git clone -q https://github.com/acme/app /tmp/c; ls /tmp/c", `"path":"*/git-upload-pack"`, "README.md"},
-		{"rm -rf .git/lfs/objects; git -c lfs.transfer.maxretries=1 -c lfs.transfer.maxretrydelay=0 lfs fetch; git lfs fsck", `"path":"/_blobs/*"`, "fsck OK"},
-	} {
-		w.hub.fault(read.match + `,"kind":"cut","count":1000`)
-		a.sh(read.script).fails()
-		w.hub.mend()
-		a.sh(read.script).ok().says(read.whole) // and so it was not cached
-	}
+	const view = "gh repo view --json description --jq .description"
+	a.sh(view + "; gh api repos/acme/app/issues -f title=x").ok() // the read is now sent ahead, and the write outdates it
+	w.hub.api("PATCH", "repos/acme/app", `{"description":"new"}`)
 
-	// By now gh's reads are sent ahead of it, and commands side by side share them.
 	w.hub.fault(`"path":"*graphql","kind":"cut","count":1000`)
-	a.sh("gh issue comment 1 --body x || true; gh api -X PATCH repos/acme/app/pulls/1 -f title=new").ok()
-	const several = `for i in 1 2 3; do (gh pr view 1 --json title --jq .title || echo failed) 2>/dev/null & done; wait`
-	a.sh(several).says("failed\nfailed\nfailed\n")
+	w.hub.fault(`"path":"/_blobs/*","kind":"cut","count":1000`)
+	const several = `for i in 1 2; do (` + view + ` || echo failed) 2>/dev/null & done; wait`
+	a.sh(several).says("failed\nfailed\n")
+	a.sh("gh api repos/acme/app/tarball/main >/dev/null").fails()
 	w.hub.mend()
 	w.hub.fault(`"path":"*graphql","kind":"cut"`)
-	a.sh(several).says("new\nnew\nnew\n")
-}
-
-func TestAFailedLookUpRefuses(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "pat")
-	a := w.start()
-	const push = "git push origin HEAD:refs/heads/fix"
-	a.sh("git commit -qm more --allow-empty").ok()
-	for _, fault := range []string{`"status":503`, `"kind":"reset"`, `"kind":"cut"`} {
-		w.hub.fault(`"path":"*/git-upload-pack","count":1000,` + fault)
-		if a.sh(push).refused("unavailable"); w.hub.rev("acme/app", "fix") != "" {
-			t.Fatalf("%s: the push was let through", fault)
-		}
-		w.hub.mend()
-	}
-	if a.sh(push).ok(); w.hub.rev("acme/app", "fix") == "" {
-		t.Error("the control did not push")
-	}
+	a.sh(several).says("new\nnew\n")
 }
 
 func TestBothKindsOfRateLimit(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -36,7 +37,7 @@ func openScratch(t *testing.T, getenv func(string) string) (*scratch, error) {
 		mark: "live" + strings.ToLower(rand.Text()[:8]),
 	}
 	if !lookup.ValidName(s.repo) || !strings.HasPrefix(s.tokenFile, "/") {
-		return nil, fmt.Errorf("set WARDYN_LIVE_REPO to OWNER/NAME, and WARDYN_LIVE_TOKEN_FILE to an absolute path; they are %q and %d characters", s.repo, len(s.tokenFile))
+		return nil, errors.New("set WARDYN_LIVE_REPO to OWNER/NAME, and WARDYN_LIVE_TOKEN_FILE to an absolute path")
 	}
 	text, err := os.ReadFile(s.tokenFile)
 	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\uFEFF"))
