@@ -29,33 +29,19 @@ var (
 		`disable-model-invocation|user-invocable|license|version|metadata):`)
 )
 
+func (r role) forAgent() bool { return r == roleAgentCommand || r == roleAgentPrompt }
+
 // addAgentFiles finds, in one folder of a working tree, what a coding agent
 // that is started there on the host would take commands from.
 func (a *area) addAgentFiles(dir string) {
 	add := func(name string, r role) {
-		top := filepath.Join(dir, name)
-		if parent := filepath.Dir(top); parent != dir {
-			if a.roles[parent] = roleAgentCommand; !a.mayEnter(parent) {
-				return
-			}
+		if top := a.follow(filepath.Join(dir, name)); top != "" {
+			a.assign(top, roleAgentCommand)
+			a.addAgentTree(top, r, r == roleAgentPrompt)
 		}
-		if a.roles[top] = roleAgentCommand; !a.mayEnter(top) {
-			return
-		}
-		_ = filepath.WalkDir(top+"/", func(path string, e fs.DirEntry, err error) error { // it returns no error
-			switch {
-			case err != nil:
-			case e.IsDir():
-				a.unlock(path)
-			case r == roleAgentCommand || e.Type() == fs.ModeSymlink || filepath.Ext(path) == ".json":
-				a.roles[path] = roleAgentCommand
-			case strings.EqualFold(filepath.Ext(path), ".md"):
-				a.roles[path] = roleAgentPrompt
-			}
-			return nil //nolint:nilerr // one bad entry must not hide the rest
-		})
 	}
 	for _, p := range profile.All {
+		a.assign(filepath.Join(dir, p.Dir), roleAgentCommand)
 		a.unlock(filepath.Join(dir, p.Dir))
 		for _, name := range p.Commands {
 			add(name, roleAgentCommand)
@@ -66,10 +52,57 @@ func (a *area) addAgentFiles(dir string) {
 	}
 }
 
-// mayEnter is false for a symlink that the agent made, which is itself undone.
-func (a *area) mayEnter(path string) bool {
-	n := a.read(path)
-	return n.Kind != link || a.recording || n == a.Trusted[path]
+// addAgentTree finds the files under top, and those that its symlinks lead to.
+// With linkedFolders it also enters a folder that is linked right in top, as skills are.
+func (a *area) addAgentTree(top string, r role, linkedFolders bool) {
+	_ = filepath.WalkDir(top, func(path string, e fs.DirEntry, err error) error { // it returns no error
+		if err != nil {
+			return nil //nolint:nilerr // one bad entry must not hide the rest
+		}
+		target := path
+		if e.Type() == fs.ModeSymlink {
+			target = a.follow(path)
+		}
+		switch {
+		case target == "":
+		case e.IsDir():
+			a.unlock(path)
+		case linkedFolders && filepath.Dir(path) == top && a.read(target).Kind == folder:
+			a.addAgentTree(target, r, false)
+		case r == roleAgentCommand || filepath.Ext(path) == ".json":
+			a.assign(target, roleAgentCommand)
+		case strings.EqualFold(filepath.Ext(path), ".md"):
+			a.assign(target, roleAgentPrompt)
+		}
+		return nil
+	})
+}
+
+// follow guards the symlinks on the way to path, and returns where they lead.
+// It returns "" for a place outside the area or above path, and at a symlink
+// that is about to be undone.
+func (a *area) follow(path string) string {
+	target, links := Trace(path)
+	for _, step := range links {
+		if !Within(a.dir, step) {
+			continue
+		}
+		a.assign(step, roleAgentCommand)
+		if n := a.read(step); !a.recording && n != a.Trusted[step] && !a.permitsAgentFile(roleAgentCommand, step, n) {
+			return ""
+		}
+	}
+	if !Within(a.dir, target) || Within(target, path) && target != path {
+		return ""
+	}
+	return target
+}
+
+// assign gives path an agent's role, unless it has a stricter one.
+func (a *area) assign(path string, r role) {
+	if had := a.roles[path]; had == roleNoLink || had == roleAgentPrompt {
+		a.roles[path] = r
+	}
 }
 
 // permitsAgentFile allows what runs nothing, and in a worktree or clone inside
@@ -79,8 +112,9 @@ func (a *area) permitsAgentFile(r role, path string, now node) bool {
 		return true
 	}
 	for names := strings.Split(path, "/"); len(names) > 0; names = names[1:] {
-		own := a.Trusted[filepath.Join(a.dir, filepath.Join(names...))]
-		if slices.Contains(agentEntries, names[0]) && own.Kind == now.Kind && own.Data == now.Data {
+		place := filepath.Join(a.dir, filepath.Join(names...))
+		forAgent := slices.Contains(agentEntries, names[0]) || a.roles[place].forAgent()
+		if own := a.Trusted[place]; forAgent && own.Kind == now.Kind && own.Data == now.Data {
 			return true
 		}
 	}

@@ -165,7 +165,7 @@ func (g *guard) check(a *area, path string, r role) error {
 		if last, judged := a.accepted[path]; judged && now == last {
 			return nil
 		}
-		forAgent := r == roleAgentCommand || r == roleAgentPrompt
+		forAgent := r.forAgent()
 		if forAgent && now != a.Trusted[path] && a.permitsAgentFile(r, path, now) {
 			return nil
 		}

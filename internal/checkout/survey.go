@@ -64,6 +64,7 @@ func (a *area) survey() {
 	previous := a.listings
 	a.listings, a.roles = make(map[string]listing, len(previous)), map[string]role{}
 	maps.Copy(a.roles, a.Referenced)
+	var forAgents []string
 	var visit func(dir string, inGitDir bool)
 	visit = func(dir string, inGitDir bool) {
 		l := a.list(dir, previous[dir])
@@ -79,7 +80,7 @@ func (a *area) survey() {
 		}
 		// Packages ship such files by accident, and nobody starts an agent in one.
 		if (l.forAgent || dir == a.dir) && !strings.Contains(strings.TrimPrefix(dir, a.dir), "/node_modules/") {
-			a.addAgentFiles(dir)
+			forAgents = append(forAgents, dir)
 		}
 		if l.dotGit != "" {
 			a.roles[dir+"/"+l.dotGit] = roleDotGit
@@ -91,6 +92,10 @@ func (a *area) survey() {
 		}
 	}
 	visit(a.dir, false)
+	// Last, since their symlinks may lead into any folder, and by now each is unlocked.
+	for _, dir := range forAgents {
+		a.addAgentFiles(dir)
+	}
 }
 
 func (a *area) addGitDir(dir string) {
