@@ -15,6 +15,10 @@ const registrationTime = 30 * time.Minute
 
 // createApp leads the user through GitHub's App manifest flow.
 func createApp(c *cobra.Command, asked control.NewApp) error {
+	dir, err := stateDir()
+	if err != nil {
+		return err
+	}
 	// One connection serves both calls, since a credential may come from a pipe.
 	home, err := connect(c)
 	if err != nil {
@@ -35,7 +39,9 @@ func createApp(c *cobra.Command, asked control.NewApp) error {
 		say("On the machine that has your browser, first run: ssh -N -L %[1]d:127.0.0.1:%[1]d THIS-MACHINE", flow.Port)
 	}
 	say("To create the App, open: %s", flow.URL())
-	openBrowser(flow.LaunchURL())
+	if err := openBrowser(dir, flow.URL()); err != nil {
+		return err
+	}
 
 	ctx, cancel := context.WithTimeout(c.Context(), registrationTime)
 	defer cancel()

@@ -2,16 +2,12 @@ package cli
 
 import (
 	"fmt"
-	"html"
 	"net/url"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
-	"github.com/wardyn-broker/wardyn-broker/internal/state"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
@@ -40,19 +36,7 @@ func newUICommand() *cobra.Command {
 		if _, err := fmt.Println(inert.Line(link.URL(home))); err != nil || *noBrowser {
 			return err
 		}
-		return browsePrivately(dir, link.URL(home))
+		return openBrowser(dir, link.URL(home))
 	}
 	return example(c, "ui", "ui --no-browser --home https://home.example.com:8443 --token-file ~/bea.token")
-}
-
-// browsePrivately opens link by way of a file, since every user of the machine
-// can read a program's arguments.
-func browsePrivately(dir state.Dir, link string) error {
-	file := url.URL{Scheme: "file", Path: filepath.Join(string(dir), "sign-in.html")}
-	page := `<!doctype html><title>Wardyn broker</title><meta http-equiv="refresh" content="0;url=` + html.EscapeString(link) + `">`
-	if err := os.WriteFile(file.Path, []byte(page), 0o600); err != nil {
-		return err
-	}
-	openBrowser(file.String())
-	return nil
 }

@@ -32,9 +32,9 @@ type Flow struct {
 
 	plan     control.AppPlan
 	listener net.Listener
-	// launch leads to path, once. state is on the page at path, and comes back from GitHub.
-	launch, path, state secret.Secret
-	launched, returned  atomic.Bool
+	// state is on the page at path, and comes back from GitHub.
+	path, state secret.Secret
+	returned    atomic.Bool
 }
 
 // Listen starts a flow. The caller must Wait for it.
@@ -45,19 +45,12 @@ func Listen(plan control.AppPlan) (*Flow, error) {
 	}
 	return &Flow{
 		Port: listener.Addr().(*net.TCPAddr).Port, plan: plan, listener: listener,
-		launch: secret.Random(), path: secret.Random(), state: secret.Random(),
+		path: secret.Random(), state: secret.Random(),
 	}, nil
 }
 
-// URL is the page to show the user.
-func (f *Flow) URL() string { return f.at(f.path) }
-
-// LaunchURL leads to URL once. It is for a browser's command line, which other users can read.
-func (f *Flow) LaunchURL() string { return f.at(f.launch) }
-
-func (f *Flow) at(path secret.Secret) string {
-	return fmt.Sprintf("http://%s/%s", f.listener.Addr(), path.Reveal())
-}
+// URL is the page to show the user. Whoever knows it can choose the App.
+func (f *Flow) URL() string { return fmt.Sprintf("http://%s/%s", f.listener.Addr(), f.path.Reveal()) }
 
 // Wait serves until GitHub sends the browser back, or ctx ends. It gives the
 // code to finish, and sends the browser on to the URL which that returns.
@@ -100,13 +93,7 @@ func (f *Flow) handler(returned http.HandlerFunc) http.HandlerFunc {
 		w.Header().Set("Content-Security-Policy", "default-src 'none'; frame-ancestors 'none'")
 		path, query := strings.TrimPrefix(r.URL.Path, "/"), r.URL.Query()
 		switch {
-		case r.Method != http.MethodGet || !namesLoopback(r.Host):
-			http.NotFound(w, r)
-		case f.launch.Matches(path) && f.launched.Swap(true):
-			http.Error(w, "This address was already used. If that was not you, press Ctrl-C in your terminal. Otherwise open the address shown there.", http.StatusGone)
-		case f.launch.Matches(path):
-			http.Redirect(w, r, "/"+f.path.Reveal(), http.StatusSeeOther)
-		case !f.path.Matches(path):
+		case r.Method != http.MethodGet || !namesLoopback(r.Host) || !f.path.Matches(path):
 			http.NotFound(w, r)
 		case len(query) == 0:
 			f.showForm(w, r)

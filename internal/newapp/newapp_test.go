@@ -30,7 +30,7 @@ func TestAFlowThatNobodyFinishesEnds(t *testing.T) {
 }
 
 func TestTheWayBackWorksOnce(t *testing.T) {
-	flow := &Flow{launch: secret.Random(), path: secret.Random(), state: secret.Random()}
+	flow := &Flow{path: secret.Random(), state: secret.Random()}
 	serve := flow.handler(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusSeeOther) })
 	for _, want := range []int{http.StatusSeeOther, http.StatusForbidden} {
 		reply := httptest.NewRecorder()

@@ -122,8 +122,12 @@ func TestCreateAppAndWorkThroughIt(t *testing.T) {
 	printed, wait := w.beginApp("--org", "acme")
 	var launch []byte
 	eventually(t, "the browser", func() bool { launch, _ = os.ReadFile(launched); return len(launch) > 0 })
-	start := w.open(w.open(strings.TrimSpace(string(launch))).want(http.StatusSeeOther).to)
-	w.open(strings.TrimSpace(string(launch))).want(http.StatusGone)
+	file, isFile := strings.CutPrefix(strings.TrimSpace(string(launch)), "file://")
+	if !isFile {
+		t.Fatalf("every user can read %s on the browser's command line", launch)
+	}
+	w.sh("stat -c %a "+file+"; cat "+file).ok().says("600", printed)
+	start := w.open(printed)
 
 	manifest := start.manifest()
 	permissions := manifest["default_permissions"].(map[string]any)
