@@ -76,11 +76,11 @@ func (o *runOptions) examine(c *cobra.Command) []control.Check {
 // examineConfig applies the config file, so that the other checks are of the run that it gives.
 func (o *runOptions) examineConfig(c *cobra.Command) []control.Check {
 	_, at, err := o.defaults.begin(c, &o.ask)
-	if o.defaults.trust == nil || err == nil && o.defaults.file == nil {
-		return nil // there is no file, or a later check names the fault
-	}
 	if err == nil {
 		err = o.defaults.admit(at)
+	}
+	if o.defaults.trust == nil || err == nil && o.defaults.file == nil {
+		return nil // there is no file, or a later check names the fault
 	}
 	check := control.Check{Name: "config", Subject: config.Path()}
 	if err != nil {

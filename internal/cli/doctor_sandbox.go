@@ -62,7 +62,13 @@ func trySandbox(ctx context.Context, spec sandbox.Spec) (versions string, err er
 		return "", hint.Wrap(err, "set TMPDIR to a folder that you can write")
 	}
 	defer os.RemoveAll(scratch)
-	spec.Dir, spec.Home, spec.RunDir = filepath.Join(scratch, "work"), filepath.Join(scratch, "home"), filepath.Join(scratch, "run")
+	at, err := here()
+	spec.Dir, spec.Checkout, spec.Environ = at.dir, at.checkout, os.Environ()
+	if err != nil { // nobody knows how far the checkout reaches, so only the system's programs will do
+		spec.Environ = append(spec.Environ, "PATH=")
+	}
+	spec = spec.MovedTo(filepath.Join(scratch, "work"))
+	spec.Home, spec.RunDir = filepath.Join(scratch, "home"), filepath.Join(scratch, "run")
 	if err := errors.Join(os.Mkdir(spec.Dir, 0o700), os.Mkdir(spec.RunDir, 0o700)); err != nil {
 		return "", err
 	}
@@ -75,7 +81,7 @@ func trySandbox(ctx context.Context, spec sandbox.Spec) (versions string, err er
 	if spec.BinDir, err = install.Dir(); err != nil {
 		return "", err
 	}
-	spec.Command, spec.StateDir, spec.Environ = []string{"/bin/sh", "-c", trialScript}, string(dir), os.Environ()
+	spec.Command, spec.StateDir = []string{"/bin/sh", "-c", trialScript}, string(dir)
 	spec.Report, spec.ServeProxy = func(string) {}, func(net.Listener) {}
 
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,6 +18,25 @@ func (s Spec) Writable() []string {
 		}
 	}
 	return paths
+}
+
+// MovedTo returns s with dir in place of its working folder and checkout. Its
+// mounts stay the same files, and it takes no program from what it leaves.
+func (s Spec) MovedTo(dir string) Spec {
+	s.Mounts = slices.Clone(s.Mounts)
+	for i, typed := range s.Mounts {
+		if path, kind := s.parseMount(typed); path != "" {
+			s.Mounts[i] = path + map[mountKind]string{readOnly: ":ro"}[kind]
+		}
+	}
+	if left := s.writable(); !checkout.Within(left, resolve(s.userHome())) { // else no agent is given it
+		folders := slices.DeleteFunc(s.pathFolders(), func(folder string) bool {
+			return !filepath.IsAbs(folder) || checkout.Within(left, filepath.Clean(folder)) || checkout.Within(left, resolve(folder))
+		})
+		s.Environ = setenv(s.Environ, "PATH="+strings.Join(folders, string(filepath.ListSeparator)))
+	}
+	s.Dir, s.Checkout = dir, nil
+	return s
 }
 
 // parseMount reads PATH[:ro]. The path is absolute, or "" if none was typed.
