@@ -16,6 +16,8 @@ const (
 	syncEvery = 100 * time.Millisecond
 	// writeTime is how long a file may be unreadable because it is being written in place.
 	writeTime = 2 * time.Second
+	// maxRefresh is far above any token, and keeps the user's file below maxLogin.
+	maxRefresh = 64 << 10
 )
 
 // A SharedLogin keeps the user's login and a private home's copy of it the
@@ -150,7 +152,8 @@ func (s SharedLogin) digest(d document) string {
 }
 
 func (s SharedLogin) isRefresh(host, private document) bool {
-	return host.text(s.Token) != "" && private.text(s.Token) != "" &&
+	refreshed, _ := private.only(s.Refreshed).encode(s.File) // it was just decoded
+	return len(refreshed) <= maxRefresh && host.text(s.Token) != "" && private.text(s.Token) != "" &&
 		(s.Account == "" || host.text(s.Account) == private.text(s.Account)) &&
 		s.digest(host.only(s.Refreshed)) != s.digest(private.only(s.Refreshed))
 }

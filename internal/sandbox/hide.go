@@ -37,6 +37,15 @@ func (v *view) hideSecrets() {
 			v.hide(path)
 		}
 	}
+	for _, path := range v.stores() {
+		if v.above(path).path != path { // else it was mounted by name
+			v.hide(path)
+		}
+	}
+}
+
+// stores returns where other programs keep or serve credentials, resolved.
+func (v *view) stores() (paths []string) {
 	stores := []string{getenv(v.spec.Environ, "GH_CONFIG_DIR"), getenv(v.spec.Environ, "SSH_AUTH_SOCK"), getenv(v.spec.Environ, "PGPASSFILE"), getenv(v.spec.Environ, "XDG_RUNTIME_DIR")}
 	if api := svid.Address(getenv(v.spec.Environ, svid.EnvSocket)); getenv(v.spec.Env, svid.EnvSocket) == "" { // else the run is bound
 		stores = append(stores, api.Mount(), api.Socket())
@@ -45,10 +54,11 @@ func (v *view) hideSecrets() {
 		stores = append(stores, filepath.Join(v.home, name))
 	}
 	for _, store := range stores {
-		if path := resolve(store); filepath.IsAbs(store) && v.above(path).path != path { // else it was mounted by name
-			v.hide(path)
+		if filepath.IsAbs(store) {
+			paths = append(paths, resolve(store))
 		}
 	}
+	return paths
 }
 
 func (v *view) hide(path string) {

@@ -102,6 +102,10 @@ func (v *view) showForAgent(a *agentFiles, path string) (shown bool) {
 	if !exists(target) || v.tooWide(target) || v.throughGiven(path) || checkout.Within(target, resolve(a.dir)) {
 		return false
 	}
+	// hideSecrets covers a store at its own path only.
+	if slices.ContainsFunc(v.stores(), func(store string) bool { return checkout.Within(store, target) || checkout.Within(target, store) }) {
+		return false
+	}
 	if !v.shows(path) { // else the user mounted it
 		v.freeze(target)
 		v.add(readOnly, path, target) // where the user's settings name it
