@@ -17,12 +17,8 @@ func (h *home) describePlace(ctx context.Context, c wallet.Caller, q control.Pla
 	if len(q.Paths) > maxPaths || slices.ContainsFunc(append(q.Paths, q.Folder), func(path string) bool { return len(path) > maxFolder }) {
 		return place, hint.New("the path of the folder or of the config file is too long", "use a shorter one")
 	}
-	for _, path := range q.Paths {
-		if pin, err := h.wallet.PinAbove(ctx, c, path); err != nil {
-			return place, err
-		} else if pin != nil {
-			place.Pinned = append(place.Pinned, pin.Folder)
-		}
+	if place.Pinned, err = h.pinnedAbove(ctx, c, q.Paths); err != nil {
+		return place, err
 	}
 	held, err := h.sources(ctx, c, wallet.CanUse)
 	if err != nil {
@@ -32,15 +28,31 @@ func (h *home) describePlace(ctx context.Context, c wallet.Caller, q control.Pla
 		return place, err
 	}
 	pinned, err := h.wallet.PinAbove(ctx, c, q.Folder)
-	switch origin := originOf(held, q.Checkout); {
+	var remotes []string
+	if q.Checkout != nil {
+		remotes = q.Checkout.Remotes
+	}
+	switch origin := pinnedOrigin(held, remotes, pinned); {
 	case len(q.Repos) > 0:
 		place.Repo = h.firstNamed(ctx, c, held, q.Ask)
-	case origin.known() && origin.trusted(pinned):
+	case origin.known():
 		place.Repo = origin.String()
 	case pinned != nil && len(pinned.Repos) == 1 && !policy.IsGlob(pinned.Repos[0]):
 		place.Repo = pinned.Repos[0] // so removing the remote does not shed that section's limits
 	}
 	return place, err
+}
+
+// pinnedAbove returns the folders around paths in which an agent of c's got to write.
+func (h *home) pinnedAbove(ctx context.Context, c wallet.Caller, paths []string) (folders []string, err error) {
+	for _, path := range paths {
+		if pin, err := h.wallet.PinAbove(ctx, c, path); err != nil {
+			return nil, err
+		} else if pin != nil {
+			folders = append(folders, pin.Folder)
+		}
+	}
+	return folders, nil
 }
 
 // firstNamed returns the first repository of ask with its host, or "".

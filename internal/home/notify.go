@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/checkout"
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
 	"github.com/wardyn-broker/wardyn-broker/internal/hint"
 	"github.com/wardyn-broker/wardyn-broker/internal/notify"
@@ -108,8 +109,28 @@ func (h *home) addNotifier(ctx context.Context, c wallet.Caller, given control.N
 		if err := notify.CheckWebhook(secret.New(given.Webhook), c.Operator); err != nil {
 			return wallet.Notifier{}, err
 		}
+	} else if c.Operator && len(h.liveRuns()) > 0 { // shieldNotifiers covers only the runs to come
+		folders, err := h.givenFolders(ctx, c, given.Command)
+		if err != nil {
+			return wallet.Notifier{}, err
+		}
+		if len(folders) > 0 {
+			return wallet.Notifier{}, hint.New("the command uses a file in "+folders[0]+", where a running agent may be able to write", "keep that file elsewhere")
+		}
 	}
 	return h.wallet.AddNotifier(ctx, c, given.Name, given.File, given.Destination)
+}
+
+// givenFolders returns those of c's agents' folders that the full paths in command lead to or through.
+func (h *home) givenFolders(ctx context.Context, c wallet.Caller, command []string) ([]string, error) {
+	var places []string
+	for _, word := range command {
+		if filepath.IsAbs(word) {
+			target, links := checkout.Trace(word)
+			places = append(append(places, links...), target)
+		}
+	}
+	return h.pinnedAbove(ctx, c, places)
 }
 
 func (h *home) listNotifiers(ctx context.Context, c wallet.Caller, _ control.None) ([]wallet.Notifier, error) {
@@ -144,6 +165,10 @@ func (h *home) shieldNotifiers(ctx context.Context, c wallet.Caller, asked contr
 	if !c.Operator {
 		return nil, nil, nil
 	}
+	writable := asked.Writable
+	if len(writable) == 0 { // someone else starts the sandbox
+		writable = []string{asked.Folder}
+	}
 	own, err := h.wallet.Notifiers(ctx, c)
 	for _, n := range own {
 		to, err := h.wallet.Destination(ctx, n)
@@ -159,7 +184,7 @@ func (h *home) shieldNotifiers(ctx context.Context, c wallet.Caller, asked contr
 			}
 		}
 		for _, word := range to.Command {
-			if filepath.IsAbs(word) && notify.Exposed(word, asked.Writable) {
+			if filepath.IsAbs(word) && notify.Exposed(word, writable) {
 				return nil, nil, hint.New(fmt.Sprintf("the agent could rewrite %s, which notifier %s uses outside the sandbox", word, n.Name),
 					"keep that file elsewhere, and add the notifier again")
 			}

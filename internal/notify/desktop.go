@@ -38,13 +38,10 @@ func FindDesktop(writable []string) *Desktop {
 // Exposed reports whether one who may write those folders can change what the
 // absolute path leads to.
 func Exposed(path string, writable []string) bool {
-	for ; path != "/"; path = filepath.Dir(path) {
-		target, _ := filepath.EvalSymlinks(path) // what does not exist is judged by its folder
-		if target != "" && slices.ContainsFunc(writable, func(dir string) bool { return checkout.Within(dir, target) }) {
-			return true
-		}
-	}
-	return false
+	target, links := checkout.Trace(path)
+	return slices.ContainsFunc(append(links, target), func(place string) bool {
+		return slices.ContainsFunc(writable, func(dir string) bool { return checkout.Within(dir, place) })
+	})
 }
 
 // Show returns once the desktop has taken m.

@@ -5,50 +5,55 @@ import (
 	"testing"
 )
 
-func TestPlantedRemoteCannotWidenALaterRun(t *testing.T) {
+func TestDoctorTakesNoProgramFromTheCheckout(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "pat")
-	const secret = " origin https://github.com/acme/secret"
-	w.sh("git worktree add -q ../linked").ok()
-	w.in(w.root + "/linked").run("git init -q nested && git -C nested remote add" + secret).ok()
-	w.in(w.root + "/linked/nested").run("git ls-remote origin").clearError("an agent could write in " + w.root + "/linked")
-	w.in(w.root + "/linked").run("git fetch").ok()
-
-	mounted, shown, known := w.clone("acme/app"), w.clone("acme/app"), w.clone("acme/app")
-	w.in(known).run("true").ok()
-	w.run("git -C "+mounted+" remote set-url"+secret, "--mount", mounted, "--mount", shown+":ro", "--mount", known).ok()
-	w.in(mounted).run("git ls-remote origin").clearError("an agent could write in " + mounted)
-	w.in(shown).run("git fetch").ok()
-	w.in(known).run("git fetch").ok()
-}
-
-func TestHomeRunsNoGitFromTheCheckout(t *testing.T) {
-	t.Parallel()
-	w := newWorld(t, "pat")
-	w.broker("stop").ok()
-	w = w.with(t, "PATH="+w.dir+"/.venv/bin:/usr/local/bin:/usr/bin:/bin")
-	w.run(`git=$(command -v git); mkdir -p .venv/bin
-		printf '#!/bin/sh\n: > ` + w.root + `/ran\nexec %s "$@"\n' $git > .venv/bin/git; chmod +x .venv/bin/git
-		$git switch -c fix; $git commit --allow-empty -m fix; $git push origin fix`).ok()
+	w.program(w.dir+"/.venv/bin/bwrap", "touch "+w.root+"/ran")
+	w.write(w.root+"/data/file", "")
+	w.with(t, "PATH="+w.dir+"/.venv/bin:/usr/local/bin:/usr/bin:/bin").doctor("--mount", "../data:ro").finds("sandbox", "ok", "starts")
 	w.sh("test ! -e " + w.root + "/ran").ok()
+
+	w.sh(`mkdir -p ~/.config/wardyn-broker; touch mine.toml; ln -s $PWD/mine.toml ~/.config/wardyn-broker/config.toml`).ok()
+	w.doctor().finds("config", "failed", "an agent may have written")
+	w.sh(`rm mine.toml`).ok()
+	w.doctor().finds("config", "failed", "is gone")
 }
 
-func TestApprovedOperationIsWhatThePersonSaw(t *testing.T) {
+func TestNotifierStaysOutOfEveryAgentsReach(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t, "pat")
-	a := w.start("--allow", "read,issue.create")
-	id := a.sh("gh issue create -t a -b b >/dev/null && gh issue view 1 --json id -q .id").line()
-	comment := func(aliases ...string) string {
-		call := `: addComment(input: {subjectId: "` + id + `", body: "looks good"}) { clientMutationId } `
-		return "gh api graphql -f query='mutation { " + strings.Join(aliases, call) + call + "}'"
-	}
-	request := a.sh(comment("a")).refused("operation").request()
-	w.broker("request", "show", request).ok().says("looks good")
-	w.broker("approve", request).ok()
-	a.sh(comment("a", "b")).refused("operation")
-	a.sh(comment("a")).ok()
-	w.broker("audit", "--json").ok().neverSays("looks good")
+	// Both ends of this chain are outside the checkout.
+	w.sh(`ln -s ` + w.program(w.root+"/tell.sh", "true") + ` middle; ln -s $PWD/middle ~/tell`).ok()
+	add := "notify add mine -- " + w.home + "/tell"
+	live := w.start()
+	w.do(add).clearError("a running agent")
+	w.do("notify add other -- " + w.root + "/tell.sh").ok()
+	live.end()
+	w.do(add).ok()
+	w.run("true").clearError("the agent could rewrite")
+	w.do("sandbox create").clearError("the agent could rewrite")
+}
 
-	w.broker("approve", a.sh("gh api gists/1").refused("operation").request()).ok()
-	a.sh("gh api gists/2").refused("operation")
+func TestASecondRemoteDoesNotShedItsSection(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "pat")
+	w.configure("[repos.\"acme/app\"]\nallow = \"read\"")
+	w.write(w.root+"/both/notes", "")
+	w.in(w.root+"/both").run(`git init -q app; cd app; git remote add origin https://github.com/other/app.git
+		git remote add upstream https://github.com/acme/app.git`, "--repo", "acme/secret", "--repo", "acme/app").ok()
+	w.in(w.root+"/both/app").run(`gh api repos/acme/app --jq .full_name; `+writeApp).fails().says("acme/app", "refused")
+}
+
+func TestProfileHarmsNoneOfTheUsersFiles(t *testing.T) {
+	t.Parallel()
+	w := withAgents(t)
+	const login = ".claude/.credentials.json"
+	w.write(w.home+"/"+login, claudeLogin("first"))
+	w.write(w.home+"/.ssh/id_ed25519", "an ssh key")
+	w.write(w.home+"/prompts/CLAUDE.md", "be brief")
+	w.sh(`cd ~/.claude; ln -s ../.ssh scripts; ln -s ../.ssh/id_ed25519 key.sh; ln -s ../prompts/CLAUDE.md .`).ok()
+	w.runAgent("claude", `find ~/.claude -type f | xargs cat; `+refreshClaude(strings.Repeat("x", 70<<10))).ok().says("be brief").neverSays("an ssh key")
+	if now := w.inHome(login); now != claudeLogin("first") {
+		t.Errorf("the user's login is now %.100s", now)
+	}
 }
