@@ -71,7 +71,7 @@ type writeReply struct {
 
 func (r *writeReply) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		err = inDoubt(err)
 	}
 	return n, err

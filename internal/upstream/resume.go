@@ -81,7 +81,7 @@ func (r *resumed) resume(cause error) bool {
 		if req == nil {
 			return false
 		}
-		resp, err := r.tries.answer(req)
+		resp, err := r.tries.answer(req) //nolint:bodyclose // replace takes it over
 		if err != nil || !r.replace(resp.Body) || identityOf(resp) != r.first {
 			return false
 		}

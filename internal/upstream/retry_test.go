@@ -168,7 +168,7 @@ func TestAWriteThatNeverLeftIsRetried(t *testing.T) {
 func TestOnlyTheForgesSilenceCounts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		upload := func() *http.Request {
-			req, _ := http.NewRequestWithContext(t.Context(), "PUT", "https://store.example/x", readerFunc(func([]byte) (int, error) {
+			req, _ := http.NewRequestWithContext(t.Context(), http.MethodPut, "https://store.example/x", readerFunc(func([]byte) (int, error) {
 				time.Sleep(time.Hour)
 				return 0, io.EOF
 			}))

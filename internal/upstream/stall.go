@@ -102,7 +102,7 @@ type watchedReply struct {
 func (r *watchedReply) Read(p []byte) (int, error) {
 	r.timer.Reset(r.silence)
 	n, err := r.ReadCloser.Read(p)
-	if r.timer.Stop(); err != nil && err != io.EOF {
+	if r.timer.Stop(); err != nil && err != io.EOF { //nolint:errorlint // a wrapped EOF is a break, not the end
 		err = r.explain(err)
 	}
 	return n, err
