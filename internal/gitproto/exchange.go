@@ -1,8 +1,6 @@
 package gitproto
 
 import (
-	"bytes"
-	"compress/gzip"
 	"context"
 	"io"
 	"net/http"
@@ -54,7 +52,7 @@ func (q *request) body(limit int64, what string) (io.Reader, error) {
 	case "", "identity":
 		return body, nil
 	case "gzip", "x-gzip":
-		unzipped, err := gzip.NewReader(body)
+		unzipped, err := unzip(body, what)
 		if err != nil {
 			return nil, err
 		}
@@ -72,7 +70,7 @@ func (q *request) Refuse(r *policy.Refusal) *policy.Reply {
 func (q *request) Close() {}
 
 func reply(status int, contentType string, body []byte) *policy.Reply {
-	return stream(status, contentType, io.NopCloser(bytes.NewReader(body)))
+	return stream(status, contentType, policy.WholeBody(body))
 }
 
 func stream(status int, contentType string, body io.ReadCloser) *policy.Reply {

@@ -10,6 +10,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/remote"
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/smart"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 // maxFetchRequest has room for a partial clone that asks for a million blobs.
@@ -18,7 +19,9 @@ const maxFetchRequest = 64 << 20
 // fetchExchange is POST git-upload-pack.
 type fetchExchange struct {
 	request
-	rebuilt func() ([]byte, error)
+	rebuilt func() (*io.SectionReader, error)
+	// listing means that it asks for refs, and not for objects.
+	listing bool
 	// fetched is set once the forge has answered a request for objects.
 	fetched bool
 }
@@ -29,12 +32,19 @@ func newFetchExchange(q request) *fetchExchange {
 	return x
 }
 
-func (x *fetchExchange) rebuild() ([]byte, error) {
+func (x *fetchExchange) rebuild() (*io.SectionReader, error) {
 	body, err := x.body(maxFetchRequest, "this fetch's request")
 	if err != nil {
 		return nil, err
 	}
-	return smart.RebuildFetch(body)
+	const cost = 4 // as it came, and rebuilt in a buffer that doubles
+	sent, err := share.ReadAll(x.http.Context(), body, -1, maxFetchRequest, cost)
+	if err != nil {
+		return nil, err
+	}
+	rebuilt, err := smart.RebuildFetch(bytes.NewReader(sent))
+	x.listing = smart.IsListing(rebuilt)
+	return share.Stow(x.http.Context(), rebuilt), err // the transport keeps it for as long as the pack streams
 }
 
 func (x *fetchExchange) Classify(ctx context.Context) (_ []policy.Action, err error) {
@@ -52,13 +62,13 @@ func (x *fetchExchange) Forward(ctx context.Context) (*policy.Reply, error) {
 	if err != nil || x.remote == nil {
 		return nil, remote.ErrNotJudged
 	}
-	open := func() io.Reader { return bytes.NewReader(body) }
-	answer, err := x.remote.Post(ctx, smart.UploadPack, x.wantsV2(), int64(len(body)), open)
+	open := func() io.Reader { return io.NewSectionReader(body, 0, body.Size()) }
+	answer, err := x.remote.Post(ctx, smart.UploadPack, x.wantsV2(), body.Size(), open)
 	if err != nil {
 		x.remote.ForgetOffer()
 		return nil, err
 	}
-	x.fetched = !smart.IsListing(body)
+	x.fetched = !x.listing
 	return stream(http.StatusOK, resultType(smart.UploadPack), answer), nil
 }
 

@@ -15,11 +15,12 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/remote"
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/smart"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 const (
 	maxPush     = 2 << 30
-	maxCommands = 16 << 20
+	maxCommands = 8 << 20
 	maxReport   = 16 << 20
 	spoolTime   = 30 * time.Minute
 )
@@ -48,12 +49,13 @@ func (x *pushExchange) readCommands() (*smart.Push, error) {
 	if err != nil {
 		return &smart.Push{}, err
 	}
+	const cost = 3 // each command as read, as judged and as sent
 	x.rest = body
-	head := &io.LimitedReader{R: body, N: maxCommands}
+	head := &io.LimitedReader{R: share.TakeWhileReading(x.http.Context(), body, cost), N: maxCommands}
 	push, err := smart.ReadPush(head)
 	switch {
 	case head.N == 0:
-		return push, policy.Refuse(policy.RuleLimit, "this push's list of refs is too long")
+		return push, policy.Refuse(policy.RuleLimit, "this push's list of refs is longer than %d MiB", maxCommands>>20)
 	case err == nil && len(push.Options) > 0:
 		// Those that forges know skip CI or scans, open or merge requests, or change settings.
 		return push, fmt.Errorf("the push option %.100q is not allowed; push without it", push.Options[0])
@@ -133,7 +135,7 @@ func (x *pushExchange) spool(ctx context.Context) (err error) {
 	if x.quarantine, err = x.judge.store.Quarantine(); err != nil {
 		return err
 	}
-	return x.quarantine.Receive(ctx, x.rest, x.remote, func(ctx context.Context, heavy bool) (func(), error) {
+	return x.quarantine.Receive(ctx, share.CountPack(ctx, x.rest), x.remote, func(ctx context.Context, heavy bool) (func(), error) {
 		if heavy {
 			return indexingHeavy.Take(ctx, x.session.RunID)
 		}

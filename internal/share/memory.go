@@ -2,6 +2,7 @@ package share
 
 import (
 	"context"
+	"io"
 	"sync"
 	"time"
 )
@@ -52,8 +53,20 @@ func (m *memory) give(s *Share, n int64) {
 }
 
 // Take waits until ctx's request may use n more bytes of memory, which it keeps
-// until its reply is ready. Do not wait for the caller after that.
+// until its reply is ready. Do not wait for the caller after that: see TakeWhileReading.
 func Take(ctx context.Context, n int) error { return holdingsOf(ctx).take(ctx, int64(n), true) }
+
+// TakeWhileReading takes cost bytes for each that is read from r. A caller sets
+// the pace of that, so it comes from the pool and never from the lane.
+func TakeWhileReading(ctx context.Context, r io.Reader, cost int) io.Reader {
+	h := holdingsOf(ctx)
+	return io.TeeReader(r, counter(func(n int64) error { return h.take(ctx, int64(cost)*n, false) }))
+}
+
+// counter is a writer that only counts.
+type counter func(n int64) error
+
+func (count counter) Write(p []byte) (int, error) { return len(p), count(int64(len(p))) }
 
 func (h *holdings) take(ctx context.Context, n int64, mayUseLane bool) error {
 	if h == nil {

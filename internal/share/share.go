@@ -44,8 +44,9 @@ func New(spoolDir string) *Home {
 
 // Share is one owner's: a principal's, or a run's together with the runs that it started.
 type Share struct {
-	home *Home
-	used time.Time // under the home's mu
+	home  *Home
+	owner string
+	used  time.Time // under the home's mu
 
 	// inFlight counts its requests, working those that have had their turn, and heavy those that hold memory.
 	inFlight, working, heavy atomic.Int32
@@ -53,8 +54,8 @@ type Share struct {
 	// held is its part of the pool, under the memory's mu.
 	held int64
 	// placeForLane is full while one of its requests has the lane, or is in the queue for it.
-	placeForLane chan struct{}
-	spooled      atomic.Int64
+	placeForLane   chan struct{}
+	spooled, packs atomic.Int64
 
 	refusals, filings, changes *rate.Limiter
 	calls                      chan struct{}
@@ -70,7 +71,7 @@ func (h *Home) Of(owner string) *Share {
 	if s == nil {
 		h.sweep(now)
 		s = &Share{
-			home: h, starting: newLine(), growing: newLine(), placeForLane: make(chan struct{}, 1),
+			home: h, owner: owner, starting: newLine(), growing: newLine(), placeForLane: make(chan struct{}, 1),
 			refusals: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst), filings: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst),
 			changes: rate.NewLimiter(rate.Every(changeEvery), changeBurst), calls: make(chan struct{}, aFew),
 		}
@@ -112,6 +113,7 @@ type holdings struct {
 	needs, pooled int64
 	inLane        bool
 	spools        []*spool
+	packs         atomic.Int64
 }
 
 type holdingsKey struct{}
@@ -130,6 +132,14 @@ func (r Request) Under(ctx context.Context) Request { return Request{ctx, r.hold
 func holdingsOf(ctx context.Context) *holdings {
 	h, _ := ctx.Value(holdingsKey{}).(*holdings)
 	return h
+}
+
+// Owner returns whose share ctx's request draws on, or "".
+func Owner(ctx context.Context) string {
+	if h := holdingsOf(ctx); h != nil {
+		return h.share.owner
+	}
+	return ""
 }
 
 // Admit lets a request in, once it is its turn. Unless it is refused, call End.
@@ -155,7 +165,7 @@ func (s *Share) leave() {
 // End gives back all that the request holds.
 func (r Request) End() {
 	r.FreeMemory()
-	r.closeSpools()
+	r.freeDisk()
 	r.share.working.Add(-1)
 	r.share.starting.nudge()
 	r.share.leave()

@@ -182,3 +182,24 @@ func TestASlowSenderHoldsNoMemory(t *testing.T) {
 		t.Errorf("%d files and %d bytes are left", len(files), h.spooled.Load())
 	}
 }
+
+func TestWhatStreamsInIsCounted(t *testing.T) {
+	withProcessors(t, 0)
+	synctest.Test(t, func(t *testing.T) {
+		h := New(t.TempDir())
+		r := admit(t, h, "run")
+		_, err := io.Copy(io.Discard, TakeWhileReading(r, strings.NewReader("refs"), poolMemory/4))
+		if !errors.Is(err, errNoMemory) || !r.MayLinger() {
+			t.Errorf("more than the pool has got %v", err)
+		}
+		r.share.packs.Add(maxPacks - 5)
+		for _, refused := range []bool{false, true} {
+			if _, err := io.Copy(io.Discard, CountPack(r, strings.NewReader("PACK"))); err != nil != refused {
+				t.Errorf("with %d bytes: %v", r.share.packs.Load(), err)
+			}
+		}
+		if r.End(); r.share.packs.Load() != maxPacks-5 {
+			t.Errorf("%d bytes are still counted", r.share.packs.Load())
+		}
+	})
+}

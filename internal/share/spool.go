@@ -15,6 +15,8 @@ const (
 	maxUnspooled = 64 << 10
 	// maxSpooled is for one owner.
 	maxSpooled, maxSpooledAtHome = 1 << 30, 4 << 30
+	// maxPacks is for one owner too, and leaves half of a key's room for the others.
+	maxPacks = 4 << 30
 )
 
 var errSpoolFull = Busy("the large requests and replies under way fill the spool: %d GiB for a run, %d GiB for all", maxSpooled>>30, maxSpooledAtHome>>30)
@@ -116,7 +118,22 @@ func Stow(ctx context.Context, data []byte) *io.SectionReader {
 	return io.NewSectionReader(kept, 0, int64(len(data)))
 }
 
-func (h *holdings) closeSpools() {
+// CountPack counts what is read from pack towards the disk that ctx's request holds until it ends.
+func CountPack(ctx context.Context, pack io.Reader) io.Reader {
+	h := holdingsOf(ctx)
+	if h == nil {
+		return pack
+	}
+	return io.TeeReader(pack, counter(func(n int64) error {
+		if h.packs.Add(n); h.share.packs.Add(n) > maxPacks {
+			return Busy("this run's pushes in progress have more than %d GiB together", maxPacks>>30)
+		}
+		return nil
+	}))
+}
+
+func (h *holdings) freeDisk() {
+	h.share.packs.Add(-h.packs.Swap(0))
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for _, spool := range h.spools {

@@ -44,6 +44,10 @@ var Abuses = []Abuse{
 		}
 		return always(Request{Raw: "GET / HTTP/1.1\r\n" + head.String()})
 	}},
+	{"gzip bombs", 32, "refused (limit): this fetch's request unzips to more than 100 times its size", func() func(int) Request {
+		member := Gzip(bytes.Repeat([]byte(Packet("have "+strings.Repeat("1", 40)+"\n")), 20_000))
+		return always(Fetch(bytes.Repeat(member, 1000)))
+	}},
 	{"pack bombs", 32, "refused (limit): this push has a delta, tree or commit of more than 128 MiB", func() func(int) Request {
 		return always(Request{Method: http.MethodPost, Host: "github.com", Path: "/acme/app.git/git-receive-pack", Body: append([]byte(NewBranch), deltaBomb()...)})
 	}},

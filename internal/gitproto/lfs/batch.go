@@ -76,7 +76,7 @@ func (x *exchange) transfer(o object, action string) transfer {
 
 func (x *exchange) readBatch([]string) (*call, error) {
 	var request batchRequest
-	switch err := decode(x.http.Body, &request); {
+	switch err := x.decodeRequest(&request); {
 	case err != nil:
 		return nil, fmt.Errorf("this is not an LFS batch: %w", err)
 	case request.Operation != download && request.Operation != upload:

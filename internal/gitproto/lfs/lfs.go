@@ -16,12 +16,14 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/remote"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/site"
 )
 
 const (
-	mediaType = "application/vnd.git-lfs+json"
-	maxJSON   = 16 << 20
+	mediaType  = "application/vnd.git-lfs+json"
+	maxJSON    = 16 << 20
+	maxRequest = 4 << 20
 	// keptLinks is a bound on memory only: a link that is gone is asked for again.
 	keptLinks = 4096
 )
@@ -126,11 +128,21 @@ type message struct {
 
 func jsonReply(status int, body any) *policy.Reply {
 	data, _ := json.Marshal(body) // only this package's own types
-	return &policy.Reply{Status: status, Header: http.Header{"Content-Type": {mediaType}}, Body: io.NopCloser(bytes.NewReader(data))}
+	return &policy.Reply{Status: status, Header: http.Header{"Content-Type": {mediaType}}, Body: policy.WholeBody(data)}
 }
 
 func decode(r io.Reader, into any) error {
 	return json.NewDecoder(remote.Bounded(r, maxJSON, "an LFS message")).Decode(into)
+}
+
+// decodeRequest decodes the sandbox's message, once there is memory for it.
+func (x *exchange) decodeRequest(into any) error {
+	const cost = 32 // a list of empty objects takes that much more once it is decoded
+	body, err := share.ReadAll(x.http.Context(), remote.Bounded(x.http.Body, maxRequest, "an LFS message"), -1, maxRequest, cost)
+	if err != nil {
+		return err
+	}
+	return decode(bytes.NewReader(body), into)
 }
 
 // api calls the forge's LFS API at path, and decodes the answer into answer.

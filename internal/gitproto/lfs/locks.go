@@ -81,7 +81,7 @@ func (x *exchange) readUnlock(groups []string) (*call, error) {
 
 func (x *exchange) readLockPost(action func(lockRequest) policy.Action) (*call, error) {
 	var request lockRequest
-	if err := decode(x.http.Body, &request); err != nil {
+	if err := x.decodeRequest(&request); err != nil {
 		return nil, fmt.Errorf("this is not a request about LFS locks: %w", err)
 	}
 	return x.lockCall(http.MethodPost, x.rest, request, func() policy.Action { return action(request) }), nil

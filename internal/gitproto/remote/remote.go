@@ -3,6 +3,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/smart"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 // userAgent starts with "git/", which some forges ask of a smart client.
@@ -76,12 +78,25 @@ func (r *Remote) Advert(ctx context.Context, service string, v2 bool) (*smart.Ad
 		return nil, err
 	}
 	defer body.Close()
-	advert, err := smart.ReadAdvert(Bounded(body, maxAdvert, "the forge's list of refs"))
+	advert, err := readAdvert(ctx, Bounded(body, maxAdvert, "the forge's list of refs"))
 	if err != nil {
 		return nil, fmt.Errorf("reading the refs of %s: %w", r.Repo.Asked, err)
 	}
 	finish(body)
 	return advert, nil
+}
+
+// readAdvert counts a list that the sandbox asked for towards its run's memory.
+func readAdvert(ctx context.Context, list io.Reader) (*smart.Advert, error) {
+	if policy.IsForwarded(ctx) {
+		const cost = 5 // as it came, as refs, and rebuilt in a buffer that doubles
+		whole, err := share.ReadAll(ctx, list, -1, maxAdvert, cost)
+		if err != nil {
+			return nil, err
+		}
+		list = bytes.NewReader(whole)
+	}
+	return smart.ReadAdvert(list)
 }
 
 // Post sends size bytes to a service. open may be called again for a retry.
