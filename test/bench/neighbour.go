@@ -109,9 +109,11 @@ func runAbuse(name string) {
 	outcome, stop := abuse.Start(target)
 	fmt.Println()
 	must(io.Copy(io.Discard, os.Stdin))
-	stop()
-	if outcome.Wanted.Load() == 0 {
-		panic(fmt.Sprintf("%s: no answer says %q; the last: %v", name, abuse.Want, outcome.Other.Load()))
+	defer stop()
+	for start := time.Now(); outcome.Wanted.Load() == 0; time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			panic(fmt.Sprintf("%s: no answer says %q; the last: %v", name, abuse.Want, outcome.Other.Load()))
+		}
 	}
 	fmt.Printf("%d answers", outcome.Answers.Load())
 }
