@@ -171,14 +171,15 @@ func TestLongHeadsGiveWay(t *testing.T) {
 		var callers []caller
 		for range 2 * maxUnproven / 100_000 {
 			callers = append(callers, dial())
-			fmt.Fprint(callers[len(callers)-1], "GET / HTTP/1.1\r\nLong: ", strings.Repeat("x", 100_000))
+			go fmt.Fprint(callers[len(callers)-1], "GET / HTTP/1.1\r\nLong: ", strings.Repeat("x", 100_000))
 		}
+		time.Sleep(maxSilence / 2)
 		for _, c := range callers {
 			if c.isClosed() {
 				closed++
 			}
 		}
-		if open := len(callers) - closed; open != maxUnproven/100_000 {
+		if open := len(callers) - closed; open == 0 || open > maxUnproven/100_000 {
 			t.Errorf("%d of %d are open", open, len(callers))
 		}
 		dial().ask("GET /run/"+strings.Repeat("x", 16<<10), 0).hears(t, "200")

@@ -28,12 +28,14 @@ const (
 )
 
 // Unproven bytes are a stranger's, and those of any request's head. Parsed, they
-// can take twenty times the room. Past maxUnproven, whoever has most gives way.
+// can take twenty times the room. Past half of maxUnproven they are read
+// slowly, and past all of it whoever has most gives way.
 const (
 	freeUnproven = 4 << 10
 	maxUnproven  = 4 << 20
 	// requestWeight is what a stranger's request counts for, however short it is.
 	requestWeight = 1 << 10
+	crowdedPause  = 500 * time.Millisecond
 )
 
 var errCrowded = policy.Refuse(policy.RuleLimit, "more than %d connections have shown no credential, and this was the oldest", maxStrangers)
@@ -96,26 +98,26 @@ func (l *listener) vacate(c *conn) {
 	}
 }
 
-// weigh notes how many unproven bytes c has now, and returns who must give way, or nil.
-func (l *listener) weigh(c *conn) (bulkiest *conn) {
+// weigh notes how many unproven bytes c has now. It returns whether c must slow down, and who must give way, or nil.
+func (l *listener) weigh(c *conn) (crowded bool, bulkiest *conn) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.unproven -= l.bulky[c]
 	delete(l.bulky, c)
 	size := c.unproven.Load()
 	if size <= freeUnproven || c.closed {
-		return nil
+		return false, nil
 	}
 	l.bulky[c] = size
 	if l.unproven += size; l.unproven <= maxUnproven {
-		return nil
+		return l.unproven > maxUnproven/2, nil
 	}
 	for other, size := range l.bulky {
 		if size > l.bulky[bulkiest] {
 			bulkiest = other
 		}
 	}
-	return bulkiest
+	return true, bulkiest
 }
 
 type conn struct {
@@ -146,8 +148,12 @@ func (c *conn) charge(n int) {
 	if c.proven.Load() || c.unproven.Add(int64(n)) <= freeUnproven {
 		return
 	}
-	if bulkiest := c.listener.weigh(c); bulkiest != nil {
+	crowded, bulkiest := c.listener.weigh(c)
+	if bulkiest != nil {
 		bulkiest.Close()
+	}
+	if crowded {
+		time.Sleep(crowdedPause)
 	}
 }
 

@@ -152,7 +152,7 @@ func (s *Share) Admit(ctx context.Context) (Request, *policy.Refusal) {
 		}
 		return Request{}, Busy("the home has more than %d requests in flight", maxAtHome)
 	}
-	s.awaitStart(ctx)
+	s.awaitTurn(ctx)
 	s.working.Add(1)
 	return Request{ctx, &holdings{share: s}}, nil
 }

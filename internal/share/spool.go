@@ -84,8 +84,12 @@ func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([
 		return nil, err
 	}
 	defer spool.close()
+	inTurn := counter(func(int64) error {
+		h.share.awaitTurn(ctx)
+		return nil
+	})
 	if _, err = spool.Write(start); err == nil {
-		_, err = io.CopyBuffer(spool, rest, start)
+		_, err = io.CopyBuffer(io.MultiWriter(spool, inTurn), rest, start)
 	}
 	if err == nil && rest.N == 0 {
 		err = ErrTooLarge

@@ -18,7 +18,8 @@ const (
 	maxStartWait, maxGrowWait = 25 * time.Millisecond, 500 * time.Millisecond
 )
 
-func (s *Share) awaitStart(ctx context.Context) {
+// awaitTurn comes before each request, and each part of a large body.
+func (s *Share) awaitTurn(ctx context.Context) {
 	if s.working.Load() >= aFew && s.home.hasCompany() {
 		s.starting.wait(ctx, maxStartWait, func() bool {
 			_, waiting := processorUse()
