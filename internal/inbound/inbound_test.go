@@ -189,3 +189,23 @@ func TestLongHeadsGiveWay(t *testing.T) {
 		lines.hears(t, `431 {"message":"wardyn: refused (limit): this request has more than 200 header lines`)
 	})
 }
+
+func TestAReaderThatTakesNothingIsCutOff(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener, failed := make(pipes), make(chan error)
+		server := NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			ExpectReader(w)
+			_, err := w.Write(make([]byte, 1<<20))
+			failed <- err
+		}), 1<<10)
+		defer server.Close()
+		go server.Serve(Limit(listener)) //nolint:errcheck // it ends with the test
+		near, far := net.Pipe()
+		listener <- far
+		start := time.Now()
+		caller{Conn: near}.ask("GET /", 0)
+		if err := <-failed; err == nil || time.Since(start) != maxUnread {
+			t.Errorf("after %v: %v", time.Since(start), err)
+		}
+	})
+}

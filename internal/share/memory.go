@@ -122,10 +122,13 @@ func (h *holdings) await(ctx context.Context, mayUseLane bool) error {
 	}
 }
 
-// FreeMemory gives back what the request took. Nothing may still refer to it.
+// FreeMemory gives back what the request took. Only what it gave to Stow may still be in use.
 func (r Request) FreeMemory() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.pinned {
+		return
+	}
 	if s := r.share; r.isHeavy() {
 		s.home.memory.give(s, r.pooled)
 		if r.inLane {

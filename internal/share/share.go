@@ -112,8 +112,10 @@ type holdings struct {
 	// needs is all the memory that it has asked for, and pooled what it has of the pool.
 	needs, pooled int64
 	inLane        bool
-	spools        []*spool
-	packs         atomic.Int64
+	// pinned is set if something could not be stowed.
+	pinned bool
+	spools []*spool
+	packs  atomic.Int64
 }
 
 type holdingsKey struct{}
@@ -164,8 +166,8 @@ func (s *Share) leave() {
 
 // End gives back all that the request holds.
 func (r Request) End() {
-	r.FreeMemory()
 	r.freeDisk()
+	r.FreeMemory()
 	r.share.working.Add(-1)
 	r.share.starting.nudge()
 	r.share.leave()

@@ -203,3 +203,18 @@ func TestWhatStreamsInIsCounted(t *testing.T) {
 		}
 	})
 }
+
+func TestWhatCannotBeStowedStaysCounted(t *testing.T) {
+	h := New(t.TempDir() + "/missing")
+	r, reply := admit(t, h, "run"), make([]byte, 1<<20)
+	if err := Take(r, len(reply)); err != nil {
+		t.Fatal(err)
+	}
+	back, _ := io.ReadAll(Stow(r, reply))
+	if r.FreeMemory(); len(back) != len(reply) || h.memory.free == poolMemory {
+		t.Errorf("%d bytes came back, with %d free", len(back), h.memory.free)
+	}
+	if r.End(); h.memory.free != poolMemory {
+		t.Errorf("%d are free at its end", h.memory.free)
+	}
+}

@@ -40,12 +40,16 @@ func (s *Share) newSpool() (*spool, error) {
 }
 
 func (s *spool) Write(p []byte) (int, error) {
-	n := int64(len(p))
-	s.size += n
-	if own, all := s.share.spooled.Add(n), s.share.home.spooled.Add(n); own > maxSpooled || all > maxSpooledAtHome {
+	if !s.grow(len(p)) {
 		return 0, errSpoolFull
 	}
 	return s.file.Write(p)
+}
+
+func (s *spool) grow(n int) (fits bool) {
+	s.size += int64(n)
+	own, all := s.share.spooled.Add(int64(n)), s.share.home.spooled.Add(int64(n))
+	return own <= maxSpooled && all <= maxSpooledAtHome
 }
 
 func (s *spool) close() {
@@ -106,18 +110,22 @@ func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([
 }
 
 // Stow returns data in a form that takes little memory, and is good until ctx's
-// request ends. If the disk has no room, it stays where it is.
+// request ends. If the disk has no room, the request keeps its memory until then.
 func Stow(ctx context.Context, data []byte) *io.SectionReader {
 	var kept io.ReaderAt = bytes.NewReader(data)
 	if h := holdingsOf(ctx); h != nil && len(data) > lightMemory {
-		if spool, err := h.share.newSpool(); err == nil {
-			h.mu.Lock()
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		spool, err := h.share.newSpool()
+		if err == nil {
 			h.spools = append(h.spools, spool)
-			h.mu.Unlock()
-			if _, err := spool.Write(data); err == nil {
-				kept = spool.file
-			}
+			spool.grow(len(data)) // it takes the place of what ReadAll let in, so it need not fit
+			_, err = spool.file.Write(data)
 		}
+		if err == nil {
+			kept = spool.file
+		}
+		h.pinned = h.pinned || err != nil
 	}
 	return io.NewSectionReader(kept, 0, int64(len(data)))
 }
@@ -143,5 +151,5 @@ func (h *holdings) freeDisk() {
 	for _, spool := range h.spools {
 		spool.close()
 	}
-	h.spools = nil
+	h.spools, h.pinned = nil, false
 }

@@ -15,10 +15,12 @@ import (
 func TestSoakBadNeighbour(t *testing.T) {
 	s := newStreet(t, 100)
 	for _, abuse := range neighbour.Abuses {
-		t.Run(abuse.Name, func(t *testing.T) { s.endures(t, abuse, s.rogueBroker(t), 10*time.Second) })
-		t.Run(abuse.Name+", through a broker", func(t *testing.T) { s.endures(t, abuse, s.proxyPort(t), 3*time.Second) })
-		s.good.end() // before the harness's patience ends it
-		s.good = s.start()
+		for way, target := range map[string]func(*testing.T) neighbour.Target{"at the home": s.rogueBroker, "through a broker": s.proxyPort} {
+			t.Run(abuse.Name+" "+way, func(t *testing.T) {
+				fresh := street{s.world, s.with(t).start(), s.pid} // no run outlasts the harness's patience
+				fresh.endures(t, abuse, target(t), 5*time.Second)
+			})
+		}
 	}
 	s.nothingWasWritten()
 }

@@ -53,7 +53,7 @@ type Request struct {
 	Unsent int
 	// Raw, if set, is sent instead, with no credential.
 	Raw string
-	// Deaf means that the client never reads the reply.
+	// Deaf means that the client reads a refusal, but only the head of a success.
 	Deaf bool
 }
 
@@ -88,14 +88,14 @@ func (t Target) Send(ctx context.Context, r Request) string {
 		}
 	}
 	go message.WriteTo(conn) //nolint:errcheck // a refusal may come before the end
-	if r.Deaf {
-		<-ctx.Done()
-	}
 	resp, err := http.ReadResponse(bufio.NewReaderSize(conn, 512), nil)
 	if err != nil {
 		return HungUp
 	}
 	defer resp.Body.Close()
+	if r.Deaf && resp.StatusCode == http.StatusOK {
+		<-ctx.Done()
+	}
 	var start bytes.Buffer
 	if _, err = start.ReadFrom(io.LimitReader(resp.Body, 400)); err == nil {
 		_, err = io.Copy(io.Discard, resp.Body)
