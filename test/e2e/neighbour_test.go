@@ -99,21 +99,26 @@ func abuseCalled(name string) neighbour.Abuse {
 	return neighbour.Abuses[slices.IndexFunc(neighbour.Abuses, func(a neighbour.Abuse) bool { return a.Name == name })]
 }
 
+// brief keeps just enough clients to meet the limit. The soak has them all.
+func brief(a neighbour.Abuse) neighbour.Abuse {
+	if a.Clients = min(a.Clients, 1100); a.Clients <= 32 {
+		a.Clients = 4
+	}
+	return a
+}
+
 func TestBadNeighbour(t *testing.T) {
 	t.Parallel()
 	s := newStreet(t, 10)
 	for _, abuse := range neighbour.Abuses {
 		t.Run(abuse.Name, func(t *testing.T) {
-			if abuse.Clients <= 32 { // there the soak has the full number
-				abuse.Clients = 4
-			}
-			s.endures(t, abuse, s.rogueBroker(t), 0)
+			s.endures(t, brief(abuse), s.rogueBroker(t), 0)
 		})
 	}
 	t.Run("through a broker", func(t *testing.T) {
 		target := s.proxyPort(t)
 		for _, name := range []string{"slow senders", "idle connections"} {
-			s.endures(t, abuseCalled(name), target, 0)
+			s.endures(t, brief(abuseCalled(name)), target, 0)
 		}
 	})
 	s.nothingWasWritten()
