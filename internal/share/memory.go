@@ -89,30 +89,23 @@ func (h *holdings) take(ctx context.Context, n int64, mayUseLane bool) error {
 
 func (h *holdings) isHeavy() bool { return h.needs > lightMemory }
 
-// await returns nil once h has what it needs from the pool, or has the lane.
+// await returns nil once h has what it needs from the pool, or has the lane. ctx must end soon after.
 func (h *holdings) await(ctx context.Context, mayUseLane bool) error {
 	s, m := h.share, &h.share.home.memory
-	// An owner has one place in the queue for the lane, so owners take turns.
-	var place, lane chan struct{}
-	if mayUseLane {
-		place = s.placeForLane
-	}
-	defer func() {
-		if lane != nil && !h.inLane {
-			<-s.placeForLane
-		}
-	}()
+	var lane chan struct{}
 	for {
 		retry := m.take(s, h.needs-h.pooled)
 		if retry == nil {
 			h.pooled = h.needs
 			return nil
 		}
+		if lane == nil && mayUseLane {
+			lane = make(chan struct{})
+			go s.queueForLane(ctx, lane)
+		}
 		select {
 		case <-retry:
-		case place <- struct{}{}:
-			place, lane = nil, m.lane
-		case lane <- struct{}{}:
+		case <-lane:
 			m.give(s, h.pooled)
 			h.pooled, h.inLane = 0, true
 			return nil
@@ -120,6 +113,31 @@ func (h *holdings) await(ctx context.Context, mayUseLane bool) error {
 			return context.Cause(ctx)
 		}
 	}
+}
+
+// queueForLane keeps a request's place while that tries the pool, and hands it
+// the lane unless ctx ends first. An owner has one place, so owners take turns.
+func (s *Share) queueForLane(ctx context.Context, handOver chan<- struct{}) {
+	send := func(to chan<- struct{}) bool {
+		select {
+		case to <- struct{}{}:
+			return true
+		case <-ctx.Done():
+			return false
+		}
+	}
+	switch {
+	case !send(s.placeForLane):
+	case !send(s.home.memory.lane):
+		<-s.placeForLane
+	case !send(handOver):
+		s.leaveLane()
+	}
+}
+
+func (s *Share) leaveLane() {
+	<-s.home.memory.lane
+	<-s.placeForLane
 }
 
 // FreeMemory gives back what the request took. Only what it gave to Stow may still be in use.
@@ -132,8 +150,7 @@ func (r Request) FreeMemory() {
 	if s := r.share; r.isHeavy() {
 		s.home.memory.give(s, r.pooled)
 		if r.inLane {
-			<-s.home.memory.lane
-			<-s.placeForLane
+			s.leaveLane()
 		}
 		s.heavy.Add(-1)
 		s.growing.nudge()

@@ -113,6 +113,7 @@ func TestMemoryIsBoundedAndEveryRequestEnds(t *testing.T) {
 			})
 		}
 		all.Wait()
+		synctest.Wait()
 		if h.memory.free != poolMemory || len(h.memory.lane) > 0 || h.Of("0").heavy.Load() != 0 {
 			t.Errorf("afterwards %d bytes are free, and %d are in the lane", h.memory.free, len(h.memory.lane))
 		}
