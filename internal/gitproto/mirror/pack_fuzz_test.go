@@ -22,19 +22,24 @@ func FuzzScan(f *testing.F) {
 	})
 }
 
-var largeBlob = blob(make([]byte, minWithheld))
+// These are deflated once, since that costs far more than a scan.
+var (
+	largeBlob = blob(make([]byte, minWithheld))
+	smallTree = packed(objects.TreeObject, 1, nil, []byte{0})
+	baseless  = packed(objects.OFSDeltaObject, 4, nil, []byte{1, 1, 1, 0})
+)
 
 // packFrom makes an object of each byte: a tree, a large blob, or a delta of an earlier one.
 func packFrom(recipe []byte) []byte {
 	var entries [][]byte
 	for i, step := range recipe {
-		entry := packed(objects.TreeObject, 1, nil, []byte{step})
+		entry := smallTree
 		if step%4 == 1 {
 			entry = largeBlob
 		} else if step%4 > 1 && i > 0 {
 			var distance bytes.Buffer // 255 misses its base by a byte
 			_ = gitbinary.WriteVariableWidthInt(&distance, int64(len(slices.Concat(entries[int(step/4)%i:]...))-int(step/255)))
-			entry = packed(objects.OFSDeltaObject, 4, distance.Bytes(), []byte{1, 1, 1, step})
+			entry = slices.Concat(baseless[:2], distance.Bytes(), baseless[2:])
 		}
 		entries = append(entries, entry)
 	}
