@@ -56,7 +56,10 @@ func FuzzScrubbing(f *testing.F) {
 		for packet := range slices.Chunk(pass(banded, gitResult), headerSize+1+int(size)) {
 			messages = append(messages, packet[headerSize:]...)
 		}
-		innocent := !slices.ContainsFunc(needles.forms, func(form []byte) bool { return strings.Contains(text, string(form)) })
+		innocent := true
+		for _, places := range needles.places {
+			innocent = innocent && !slices.ContainsFunc(places, func(p place) bool { return strings.Contains(text, string(p.form)) })
+		}
 		for _, got := range []string{string(pass(text, "text/plain")), string(messages), needles.blankString(text)} {
 			if slices.ContainsFunc(forms, func(form string) bool { return strings.Contains(got, form) }) || innocent && got != text {
 				t.Errorf("%q became %q", text, got)

@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"encoding/binary"
 	"errors"
+	"math/bits"
+	"math/rand/v2"
 	"net/url"
 	"regexp"
 	"slices"
@@ -12,22 +14,34 @@ import (
 )
 
 const (
-	// sampleSize bytes of text are looked at, at most maxStride apart.
-	sampleSize, maxStride = 8, 32
-	filterBits            = 14
+	// Samples of text have at most maxSample bytes, and are at most maxStride apart.
+	maxSample, maxStride = 16, 32
+	filterBits           = 14
 )
 
-// needles are the forms in which a forge could echo a credential. Only a whole
-// one is blanked: if a part were, an agent could have its guesses echoed, and
-// learn the credential a byte at a time.
+// needles are the forms in which a forge could echo a credential. An agent can
+// have its guesses echoed, so one that is partly right must fare like any other
+// text: it is not blanked, not held back for longer, and not slower to search.
+// Otherwise the agent could learn the credential a byte at a time.
 type needles struct {
-	forms   [][]byte
 	longest int
 	// Wherever a form lies in a text, one of the samples taken every stride bytes
-	// falls near its start. filter has a bit set for each value that such a sample
-	// can have, so that one quick pass serves all the forms.
-	stride int
+	// falls near its end. A sample is too long to guess, and a form's start can be
+	// common knowledge. So one quick pass serves all the forms.
+	sampleSize, stride int
+	places             map[sample][]place
+	// filter has a bit set for each key of places, hashed with salt.
 	filter [1 << filterBits / 8]byte
+	salt   sample
+}
+
+// sample is a piece of text, as its first and last 8 bytes.
+type sample struct{ first, last uint64 }
+
+// place is where in a form a sample lies.
+type place struct {
+	form []byte
+	at   int
 }
 
 // needlesFor returns the needles of the texts, as they are and as forges encode text.
@@ -67,52 +81,58 @@ func escapedForms(text string) []string {
 
 // newNeedles leaves out a form that is short enough to turn up by chance.
 func newNeedles(forms []string) *needles {
-	n := &needles{stride: maxStride}
+	forms = slices.DeleteFunc(forms, func(form string) bool { return len(form) < minToken })
+	n := &needles{places: map[sample][]place{}, salt: sample{rand.Uint64(), rand.Uint64()}}
+	shortest := maxSample + maxStride - 1
 	for _, form := range forms {
-		if len(form) >= minToken {
-			n.forms = append(n.forms, []byte(form))
-			n.longest, n.stride = max(n.longest, len(form)), min(n.stride, len(form)-sampleSize+1)
-		}
+		shortest, n.longest = min(shortest, len(form)), max(n.longest, len(form))
 	}
-	// Longest first, since blanking a form breaks up any that holds it.
-	slices.SortFunc(n.forms, func(a, b []byte) int { return len(b) - len(a) })
-	for _, form := range n.forms {
-		for at := range n.stride {
-			index, bit := filterPlace(form[at:])
+	n.sampleSize = min(shortest, maxSample)
+	n.stride = shortest - n.sampleSize + 1
+	for _, text := range forms {
+		form := []byte(text)
+		for at := len(form) - shortest; at+n.sampleSize <= len(form); at++ {
+			s := n.sampleOf(form[at:])
+			n.places[s] = append(n.places[s], place{form, at})
+			index, bit := n.filterPlace(s)
 			n.filter[index] |= bit
 		}
 	}
 	return n
 }
 
-// filterPlace hashes the sample at the start of b.
-func filterPlace(b []byte) (index uint64, bit byte) {
-	hash := binary.LittleEndian.Uint64(b) * 0x9e3779b97f4a7c15 >> (64 - filterBits)
+func (n *needles) sampleOf(b []byte) sample {
+	return sample{binary.LittleEndian.Uint64(b), binary.LittleEndian.Uint64(b[n.sampleSize-8:])}
+}
+
+func (n *needles) filterPlace(s sample) (index uint64, bit byte) {
+	high, low := bits.Mul64(s.first^n.salt.first, s.last^n.salt.last)
+	hash := (high ^ low) >> (64 - filterBits)
 	return hash / 8, 1 << (hash % 8)
 }
 
 // blank overwrites every needle in b, and reports whether there was one.
-func (n *needles) blank(b []byte) (found bool) {
-	for at := 0; at+sampleSize <= len(b); at += n.stride {
-		if index, bit := filterPlace(b[at:]); n.filter[index]&bit != 0 {
-			found = n.blankNear(b, at) || found
+func (n *needles) blank(b []byte) bool {
+	var found []span // all first, since blanking a form breaks up any that holds it
+	for at := 0; at+n.sampleSize <= len(b); at += n.stride {
+		s := n.sampleOf(b[at:])
+		if index, bit := n.filterPlace(s); n.filter[index]&bit == 0 {
+			continue
 		}
-	}
-	return found
-}
-
-// blankNear overwrites the needles that start in the stride up to sample.
-func (n *needles) blankNear(b []byte, sample int) (found bool) {
-	for start := max(0, sample-n.stride+1); start <= sample; start++ {
-		for _, form := range n.forms {
-			if b[start] == form[0] && bytes.HasPrefix(b[start:], form) {
-				copy(b[start:], bytes.Repeat([]byte("*"), len(form)))
-				found = true
+		for _, p := range n.places[s] {
+			if start := at - p.at; start >= 0 && bytes.HasPrefix(b[start:], p.form) {
+				found = append(found, span{start, start + len(p.form)})
 			}
 		}
 	}
-	return found
+	for _, f := range found {
+		copy(b[f.start:], bytes.Repeat([]byte("*"), f.end-f.start))
+	}
+	return len(found) > 0
 }
+
+// span is where something lies in a chunk.
+type span struct{ start, end int }
 
 func (n *needles) blankString(s string) string {
 	if len(s) < minToken {
@@ -132,21 +152,8 @@ func (n *needles) blankError(err error) error {
 	return err
 }
 
-// unfinished returns the length of the longest end of b that starts a needle.
-func (n *needles) unfinished(b []byte) (longest int) {
-	for _, form := range n.forms {
-		for tail := b[max(0, len(b)-len(form)+1):]; len(tail) > longest; tail = tail[1:] {
-			at := bytes.IndexByte(tail, form[0])
-			if at < 0 {
-				break
-			}
-			if tail = tail[at:]; bytes.HasPrefix(form, tail) {
-				longest = max(longest, len(tail))
-			}
-		}
-	}
-	return longest
-}
+// unfinished returns how much of the end of b could start a needle, whatever it says.
+func (n *needles) unfinished(b []byte) int { return min(len(b), max(n.longest-1, 0)) }
 
 // filterText is the filter for any stream.
 func (n *needles) filterText(chunk []byte, last bool) (cleared int) {

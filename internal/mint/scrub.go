@@ -58,7 +58,7 @@ func stillEncoded(req *http.Request, resp *http.Response) bool {
 	})
 }
 
-// scrubbedBody streams. It holds back only what may be the start of a needle.
+// scrubbedBody streams. It holds back enough for the start of a needle.
 type scrubbedBody struct {
 	io.ReadCloser
 	needles *needles
@@ -72,12 +72,13 @@ type scrubbedBody struct {
 
 func (b *scrubbedBody) Read(p []byte) (int, error) {
 	for len(b.ready) == 0 && b.err == nil && len(p) > 0 {
-		n, err := b.ReadCloser.Read(p)
-		// Usually nothing is held, and the bytes are scrubbed where they lie.
-		chunk, inPlace := p[:n], len(b.held) == 0
+		// Usually p has room, and the bytes are scrubbed where they lie.
+		chunk, inPlace := p, len(p) > 2*len(b.held)
 		if !inPlace {
-			chunk = slices.Concat(b.held, chunk)
+			chunk = make([]byte, len(b.held)+len(p))
 		}
+		n, err := b.ReadCloser.Read(chunk[copy(chunk, b.held):])
+		chunk = chunk[:len(b.held)+n]
 		cut := b.filter(chunk, err == io.EOF)
 		b.held = append(b.held[:0], chunk[cut:]...)
 		if b.err = err; err != nil && err != io.EOF {

@@ -174,9 +174,30 @@ func TestScrubbingDoesNotDependOnHowBytesArrive(t *testing.T) {
 
 func TestBrokenBodyKeepsBackHalfAToken(t *testing.T) {
 	broken := errors.New("reset")
-	source := io.MultiReader(strings.NewReader("text secret-to"), iotest.ErrReader(broken))
+	source := io.MultiReader(strings.NewReader("text, then secret-to"), iotest.ErrReader(broken))
 	got, err := io.ReadAll(scrubbed(t, source, "secret-token", "text/plain"))
-	if string(got) != "text " || !errors.Is(err, broken) {
+	if string(got) != "text, the" || !errors.Is(err, broken) {
 		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAGuessThatIsPartlyRightFaresLikeOtherText(t *testing.T) {
+	const token, username = "ghp_Ab3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hI6", "x-access-token:"
+	firstPiece := func(end string) int {
+		n, _ := scrubbed(t, strings.NewReader(strings.Repeat(".", 100)+end), token, "text/plain").Read(make([]byte, 1000))
+		return n
+	}
+	if right, wrong := firstPiece("ghp_A"), firstPiece("ghp_B"); right != wrong {
+		t.Errorf("%d bytes came at once before a right guess, and %d before a wrong one", right, wrong)
+	}
+
+	basic := func(token string) string { return base64.StdEncoding.EncodeToString([]byte(username + token)) }
+	needles, guess := needlesFor(token, basic(token)), token[:12]+strings.Repeat("!", 28)
+	for _, text := range []string{guess, basic(guess), base64.StdEncoding.EncodeToString([]byte(basic(guess)))} {
+		for at := range len(text) - needles.sampleSize {
+			if needles.places[needles.sampleOf([]byte(text[at:]))] != nil {
+				t.Errorf("%q takes the slow path at %d", text, at)
+			}
+		}
 	}
 }

@@ -28,9 +28,6 @@ type sideBand struct {
 	unframed bool
 }
 
-// message is where a packet's text lies in a chunk.
-type message struct{ start, end int }
-
 func (s *sideBand) filter(chunk []byte, last bool) (cleared int) {
 	messages, parsed := s.parse(chunk)
 	var text []byte
@@ -61,7 +58,7 @@ func (s *sideBand) filter(chunk []byte, last bool) (cleared int) {
 
 // parse returns the messages in chunk. What lies past parsed is the start of a
 // header or a message, which is returned too.
-func (s *sideBand) parse(chunk []byte) (messages []message, parsed int) {
+func (s *sideBand) parse(chunk []byte) (messages []span, parsed int) {
 	for !s.unframed {
 		passed := min(s.passing, len(chunk)-parsed)
 		s.passing, parsed = s.passing-passed, parsed+passed
@@ -80,9 +77,9 @@ func (s *sideBand) parse(chunk []byte) (messages []message, parsed int) {
 		case rest[lengthSize] != progressBand && rest[lengthSize] != errorBand:
 			s.passing = size
 		case len(rest) < size:
-			return append(messages, message{parsed + headerSize, len(chunk)}), parsed
+			return append(messages, span{parsed + headerSize, len(chunk)}), parsed
 		default:
-			messages, parsed = append(messages, message{parsed + headerSize, parsed + size}), parsed+size
+			messages, parsed = append(messages, span{parsed + headerSize, parsed + size}), parsed+size
 		}
 	}
 	return messages, len(chunk)
