@@ -214,3 +214,33 @@ func TestAReplyOfNoStatedLengthIsKeptOnlyIfItShowsItsEnd(t *testing.T) {
 		}
 	}
 }
+
+func TestAFullLastPageIsNotRevalidated(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		query, link string
+		items       int
+		revalidated bool
+	}{
+		{"", "", 29, true},
+		{"", "", 30, false},
+		{"?per_page=2", "", 1, true},
+		{"?per_page=2", `<b>; rel="next"`, 2, true},
+		{"?per_page=2&page=2", `<a>; rel="prev"`, 2, false},
+		{"?per_page=500", "", 100, false},
+	} {
+		cache, a, revalidated := New(), usual, false
+		a.url += c.query
+		for range 2 {
+			_, _, _ = a.of(t.Context(), cache, func(req *http.Request) (*http.Response, error) {
+				revalidated = req.Header.Get("If-None-Match") != ""
+				resp := reply(http.StatusOK, "["+strings.Repeat("{},", c.items-1)+"{}]")
+				resp.Header = http.Header{"Etag": {"same"}, "Link": {c.link}}
+				return resp, nil
+			})
+		}
+		if revalidated != c.revalidated {
+			t.Errorf("%+v: revalidated is %v", c, revalidated)
+		}
+	}
+}

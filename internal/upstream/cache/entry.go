@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -17,6 +18,8 @@ import (
 const (
 	maxBody       = 1 << 20
 	maxValidators = 64
+	// These are GitHub's, for a list.
+	usualPage, maxPage = 30, 100
 )
 
 // entry is a 200 from the forge. It never changes.
@@ -25,7 +28,8 @@ type entry struct {
 	body   []byte
 	// asked is when the request left that last showed it to be current.
 	asked time.Time
-	// validators has, by Reader.Token, the ETags that came with this body. It is nil for a POST.
+	// validators has, by Reader.Token, the ETags that came with this body. It is nil
+	// if no ETag can vouch for the reply.
 	validators map[string]string
 }
 
@@ -43,7 +47,7 @@ func newEntry(req *http.Request, resp *http.Response, asked time.Time) *entry {
 		return nil
 	}
 	e := &entry{header: resp.Header.Clone(), body: body, asked: asked}
-	if req.Method == http.MethodGet {
+	if req.Method == http.MethodGet && !isFullLastPage(req, resp, body) {
 		e.validators = map[string]string{}
 	}
 	return e
@@ -54,6 +58,24 @@ func newEntry(req *http.Request, resp *http.Response, asked time.Time) *entry {
 // gzip and JSON both show their own end.
 func provablyWhole(resp *http.Response, body []byte) bool {
 	return resp.ContentLength >= 0 || resp.Uncompressed || jsontext.Value(body).IsValid()
+}
+
+// isFullLastPage reports whether a list can gain a next page while this one stays
+// the same. GitHub's ETag covers only the body, so the list would end here for good.
+func isFullLastPage(req *http.Request, resp *http.Response, body []byte) bool {
+	if jsontext.Value(body).Kind() != '[' || strings.Contains(resp.Header.Get("Link"), `rel="next"`) {
+		return false
+	}
+	size, err := strconv.Atoi(req.URL.Query().Get("per_page"))
+	if err != nil || size < 1 {
+		size = usualPage
+	}
+	list := jsontext.NewDecoder(bytes.NewBuffer(body))
+	_, err = list.ReadToken()
+	for left := min(size, maxPage); left > 0 && err == nil; left-- {
+		err = list.SkipValue() // fails at the list's end
+	}
+	return err == nil
 }
 
 // withValidator finishes a new entry, or returns nil for none.
