@@ -78,6 +78,8 @@ func TestContributingToAPublicRepositoryThroughAFork(t *testing.T) {
 	} {
 		in(script).refused(rule)
 	}
+	in(`gh api graphql -f id=$(gh pr view 3 --json id -q .id) \
+		-f query='mutation($id: ID!) { updatePullRequest(input: {pullRequestId: $id, milestoneId: null}) { __typename } }'`).refused("repository")
 	w.hub.api("GET", "repos/"+parent+"/pulls/2", "").says(`"title":"their work"`, `"state":"open"`)
 	w.hub.api("GET", "repos/"+parent+"/pulls/3", "").says(`"state":"open"`).neverSays(`"safe"`)
 	if w.hub.rev(parent, "fix") != "" || w.hub.rev(fork, "main") != before || w.hub.rev(fork, "theirs") != w.hub.rev(parent, "theirs") {

@@ -57,7 +57,7 @@ func proposes(_ context.Context, j *judgement, forks []policy.Repo) (bool, error
 
 func revisesPull(ctx context.Context, j *judgement, forks []policy.Repo) (bool, error) {
 	for name := range j.Args {
-		if j.has(name) && !slices.Contains(authorsFields, name) {
+		if !slices.Contains(authorsFields, name) { // even a null, which clears a milestone
 			return false, nil
 		}
 	}
