@@ -190,6 +190,18 @@ func TestEffectAndResult(t *testing.T) {
 	}
 }
 
+func TestAReplyPastALimitDoesNotInviteASecondMutation(t *testing.T) {
+	t.Parallel()
+	m := newMutable(t)
+	m.answer.status, m.answer.body = 200, `{"data":[`+strings.Repeat("0,", maxValues)+`0]}`
+	x := m.open(bodyOf(`mutation{` + closeApp + `}`))
+	_, err := x.Classify(t.Context())
+	check(t, err)
+	if _, err := x.Forward(t.Context()); err == nil || !strings.Contains(err.Error(), "check before you repeat") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestARequestIsForwardedOnceAndOnlyAfterItIsJudged(t *testing.T) {
 	t.Parallel()
 	x := newMutable(t).open(bodyOf(`mutation{` + closeApp + `}`))

@@ -114,6 +114,15 @@ func (p *Provider) post(ctx context.Context, s *policy.Session, repo string, hea
 		return nil, err
 	}
 	defer resp.Body.Close()
+	a, err := readAnswer(ctx, resp)
+	if limit, ok := errors.AsType[*policy.Refusal](err); ok && limit.Rule() == policy.RuleLimit && policy.IsMutating(ctx) {
+		// The limit's own advice is to send the request again.
+		err = policy.Refuse(policy.RuleUnavailable, "GitHub answered %d, but its reply could not be read; check before you repeat this", resp.StatusCode)
+	}
+	return a, err
+}
+
+func readAnswer(ctx context.Context, resp *http.Response) (*answer, error) {
 	limited := quota.TurnedAway(site.GraphQL, resp)
 	raw, err := share.ReadAll(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
 	if err == nil {

@@ -69,7 +69,7 @@ func (e *exchange) relay(ctx context.Context, p *plan) (*policy.Reply, error) {
 	if err != nil {
 		// The write has happened or not, whatever became of its reply.
 		refusal, ok := errors.AsType[*policy.Refusal](explained(err))
-		if !ok || policy.IsLimit(err) { // a 429 would invite the client to write again
+		if !ok || policy.IsLimit(err) || refusal.Rule() == policy.RuleLimit { // either would invite the client to write again
 			refusal = policy.Refuse(policy.RuleUnavailable, "GitHub answered %d, but its reply could not be read", resp.StatusCode)
 		}
 		reply = wire.Refusal(refusal)
