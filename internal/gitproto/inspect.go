@@ -1,6 +1,7 @@
 package gitproto
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/smart"
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/turns"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 const (
@@ -30,6 +32,11 @@ var (
 	inspecting    = turns.New(8, 1)
 	indexingHeavy = turns.New(1, 1)
 )
+
+// lineOf puts a run in one line with the runs that it starts, or starting them would gain it turns.
+func lineOf(ctx context.Context, s *policy.Session) string {
+	return cmp.Or(share.Owner(ctx), s.RunID)
+}
 
 func withInspectionTime(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, inspectionTime, policy.Refuse(policy.RuleLimit, "inspecting this took more than %v", inspectionTime))
@@ -195,7 +202,7 @@ func (in *inspection) readParent(ctx context.Context) (*snapshot, error) {
 }
 
 func (in *inspection) actions(ctx context.Context) ([]policy.Action, error) {
-	done, err := inspecting.Take(ctx, in.session.RunID)
+	done, err := inspecting.Take(ctx, lineOf(ctx, in.session))
 	if err != nil {
 		return nil, err
 	}
