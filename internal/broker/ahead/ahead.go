@@ -12,6 +12,7 @@ import (
 	"crypto/sha256"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/control"
@@ -28,6 +29,8 @@ const (
 	maxReads = 8
 	// maxCommands is how many commands are followed at a time. Others just go without.
 	maxCommands = 256
+	// maxFlying keeps guesses from using up the requests that a run may have in flight.
+	maxFlying = 32
 )
 
 // Gate is the way to the gate, for one run.
@@ -42,6 +45,8 @@ type Reader struct {
 	gate Gate
 	// handleOf returns the handle that a request carries.
 	handleOf func(*http.Request) secret.Secret
+	// flying counts the guesses that the gate has not answered.
+	flying atomic.Int32
 
 	mu       sync.Mutex
 	habits   habits
@@ -79,7 +84,7 @@ func (r *Reader) Begin(handle secret.Secret, shape string, values []string) {
 	}
 	c := &command{shape: shape, began: time.Now(), habit: habit{Values: values}, guesses: map[string]*guess{}}
 	for _, read := range r.habits.get(shape).with(values) {
-		if id := read.id(); c.guesses[id] == nil {
+		if id := read.id(); c.guesses[id] == nil && r.flying.Load() < maxFlying {
 			c.guesses[id] = r.send(read)
 		}
 	}
@@ -95,7 +100,9 @@ func (r *Reader) Begin(handle secret.Secret, shape string, values []string) {
 func (r *Reader) send(read read) *guess {
 	ctx, cancel := context.WithCancel(context.Background())
 	g := &guess{reply: make(chan *http.Response, 1), cancel: cancel}
+	r.flying.Add(1)
 	go func() {
+		defer r.flying.Add(-1)
 		defer close(g.reply)
 		req := read.request(ctx)
 		req.Header.Set(control.AheadHeader, "1")

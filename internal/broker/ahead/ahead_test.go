@@ -138,3 +138,30 @@ func TestAReplyIsNeverOlderThanItsCommand(t *testing.T) {
 		})
 	}
 }
+
+// slow is a gate that takes a second to answer.
+type slow struct{ *gate }
+
+func (s slow) RoundTrip(req *http.Request) (*http.Response, error) {
+	time.Sleep(time.Second)
+	return s.gate.RoundTrip(req)
+}
+
+func TestManyCommandsAtOnceMakeFewGuesses(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		s := newScene(t, "")
+		s.begin("first", "")
+		s.ask("first", "/state", false)
+		s.gate.seen, s.Reader.gate = nil, slow{s.gate}
+		for i := range 3 * maxFlying {
+			s.Begin(secret.New(fmt.Sprint(i)), "shape", nil)
+		}
+		time.Sleep(time.Second + time.Millisecond)
+		if synctest.Wait(); len(s.gate.seen) != maxFlying {
+			t.Errorf("%d guesses were in flight", len(s.gate.seen))
+		}
+		s.Reader.gate = s.gate
+		s.begin("later", "", "ahead /state")
+	})
+}
