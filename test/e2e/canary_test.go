@@ -48,7 +48,8 @@ func TestTheSearchFindsAPlantedCanary(t *testing.T) {
 		check(t, os.WriteFile(path, []byte(w.hub.PAT), 0o600))
 		defer os.Remove(path)
 	}
-	w.alterState("CREATE TABLE leak AS SELECT '" + minted[0].Token + "' AS token")
+	w.alterState("CREATE TABLE leak (token TEXT)")
+	w.alterState("INSERT INTO leak VALUES ($1)", minted[0].Token)
 	defer os.RemoveAll(w.state)
 	defer w.do("stop")
 	found, _ := w.hub.secrets.findInFiles(w.root)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
 	"path"
 	"slices"
 	"strings"
@@ -179,7 +180,7 @@ func (l *load) verifyWrites() (writes int) {
 	}
 	bodies := map[any]int{}
 	for _, r := range l.hub.requests() {
-		if r.Method == "GET" || !strings.Contains(r.Path, "/issues/1/") && !strings.HasSuffix(r.Path, "/git-receive-pack") {
+		if r.Method == http.MethodGet || !strings.Contains(r.Path, "/issues/1/") && !strings.HasSuffix(r.Path, "/git-receive-pack") {
 			continue
 		}
 		write := r.Method + " " + path.Base(r.Path)
