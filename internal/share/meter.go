@@ -10,6 +10,9 @@ const (
 	// in a year than the log keeps.
 	refusalBurst, refusalEvery = 500, 5 * time.Second
 	changeBurst, changeEvery   = 1000, time.Second
+	// Reads are all recorded, and a cached one costs no quota. At this pace an
+	// owner needs five days to fill the audit log.
+	requestBurst, requestRate = 1_000_000, 20
 
 	pauseTime = time.Second
 	maxPaused = 2048

@@ -18,7 +18,7 @@ import (
 const (
 	// maxInFlight is for one owner. Past maxAtHome, each still gets a few.
 	maxInFlight, maxAtHome, aFew = 256, 4096, 4
-	// forgetAfter is longer than any allowance takes to fill.
+	// forgetAfter is longer than any allowance but that of requests takes to fill.
 	forgetAfter = time.Hour
 )
 
@@ -57,9 +57,9 @@ type Share struct {
 	placeForLane   chan struct{}
 	spooled, packs atomic.Int64
 
-	refusals, filings, changes *rate.Limiter
-	calls                      chan struct{}
-	paused                     atomic.Int32
+	requests, refusals, filings, changes *rate.Limiter
+	calls                                chan struct{}
+	paused                               atomic.Int32
 }
 
 // Of returns owner's share, for a request that has just come.
@@ -72,6 +72,7 @@ func (h *Home) Of(owner string) *Share {
 		h.sweep(now)
 		s = &Share{
 			home: h, owner: owner, starting: newLine(), growing: newLine(), placeForLane: make(chan struct{}, 1),
+			requests: rate.NewLimiter(requestRate, requestBurst),
 			refusals: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst), filings: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst),
 			changes: rate.NewLimiter(rate.Every(changeEvery), changeBurst), calls: make(chan struct{}, aFew),
 		}
@@ -86,7 +87,9 @@ func (h *Home) Of(owner string) *Share {
 
 func (h *Home) sweep(now time.Time) {
 	if now.Sub(h.swept) > time.Minute {
-		maps.DeleteFunc(h.shares, func(_ string, s *Share) bool { return now.Sub(s.used) > forgetAfter && s.inFlight.Load() == 0 })
+		maps.DeleteFunc(h.shares, func(_ string, s *Share) bool {
+			return now.Sub(s.used) > forgetAfter && s.inFlight.Load() == 0 && s.requests.TokensAt(now) >= requestBurst
+		})
 		h.swept = now
 	}
 }
@@ -153,6 +156,10 @@ func (s *Share) Admit(ctx context.Context) (Request, *policy.Refusal) {
 			return Request{}, Busy("this caller has more than %d requests in flight", maxInFlight)
 		}
 		return Request{}, Busy("the home has more than %d requests in flight", maxAtHome)
+	}
+	if s.requests.Wait(ctx) != nil {
+		s.leave()
+		return Request{}, Busy("this request ended while it waited for its turn")
 	}
 	s.awaitTurn(ctx)
 	s.working.Add(1)

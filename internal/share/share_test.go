@@ -219,3 +219,25 @@ func TestWhatCannotBeStowedStaysCounted(t *testing.T) {
 		t.Errorf("%d are free at its end", h.memory.free)
 	}
 }
+
+func TestEndlessRequestsAreSlowed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := New(t.TempDir())
+		second := func(owner string) time.Duration {
+			return timed(func() {
+				for range requestRate {
+					admit(t, h, owner).End()
+				}
+			})
+		}
+		h.Of("loop").requests.AllowN(time.Now(), requestBurst)
+		if loop, other := second("loop"), second("other"); loop.Round(time.Millisecond) != time.Second || other != 0 {
+			t.Errorf("the loop waited %v, and the other %v", loop, other)
+		}
+		time.Sleep(2 * forgetAfter)
+		h.Of("newcomer")
+		if h.shares["loop"] == nil || h.shares["other"] != nil {
+			t.Errorf("after a pause these are known: %v", h.shares)
+		}
+	})
+}

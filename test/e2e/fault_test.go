@@ -10,9 +10,9 @@ import (
 )
 
 // alterState runs a statement on the home's database, behind its back.
-func (w *world) alterState(statement string, args ...any) {
+func (w *world) alterState(statement string) {
 	w.t.Helper()
-	_, err := storetest.OpenAt(w.t, state.Dir(w.state).Database()).ExecContext(w.t.Context(), statement, args...)
+	_, err := storetest.OpenAt(w.t, state.Dir(w.state).Database()).ExecContext(w.t.Context(), statement)
 	check(w.t, err)
 }
 
