@@ -1,7 +1,6 @@
 package gitproto
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"math"
@@ -16,7 +15,6 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/smart"
 	"github.com/wardyn-broker/wardyn-broker/internal/gitproto/turns"
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
-	"github.com/wardyn-broker/wardyn-broker/internal/share"
 )
 
 const (
@@ -32,11 +30,6 @@ var (
 	inspecting    = turns.New(8, 1)
 	indexingHeavy = turns.New(1, 1)
 )
-
-// lineOf puts a run in one line with the runs that it starts, or starting them would gain it turns.
-func lineOf(ctx context.Context, s *policy.Session) string {
-	return cmp.Or(share.Owner(ctx), s.RunID)
-}
 
 func withInspectionTime(ctx context.Context) (context.Context, context.CancelFunc) {
 	return context.WithTimeoutCause(ctx, inspectionTime, policy.Refuse(policy.RuleLimit, "inspecting this took more than %v", inspectionTime))
@@ -202,7 +195,7 @@ func (in *inspection) readParent(ctx context.Context) (*snapshot, error) {
 }
 
 func (in *inspection) actions(ctx context.Context) ([]policy.Action, error) {
-	done, err := inspecting.Take(ctx, lineOf(ctx, in.session))
+	done, err := inspecting.Take(ctx, in.session.RunID)
 	if err != nil {
 		return nil, err
 	}

@@ -125,7 +125,7 @@ func check[T any](ctx context.Context, j *Judge, s *policy.Session, repo policy.
 	if err := view.Connect(commits); err != nil {
 		return none, err
 	}
-	done, err := inspecting.Take(ctx, lineOf(ctx, s))
+	done, err := inspecting.Take(ctx, s.RunID)
 	if err != nil {
 		return none, err
 	}

@@ -127,7 +127,7 @@ func (x *pushExchange) drain() {
 func (x *pushExchange) spool(ctx context.Context) (err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, spoolTime, policy.Refuse(policy.RuleLimit, "receiving this push took more than %v", spoolTime))
 	defer cancel()
-	received, err := receiving.Take(ctx, lineOf(ctx, x.session))
+	received, err := receiving.Take(ctx, x.session.RunID)
 	if err != nil {
 		return err
 	}
@@ -137,9 +137,9 @@ func (x *pushExchange) spool(ctx context.Context) (err error) {
 	}
 	return x.quarantine.Receive(ctx, share.CountPack(ctx, x.rest), x.remote, func(ctx context.Context, heavy bool) (func(), error) {
 		if heavy {
-			return indexingHeavy.Take(ctx, lineOf(ctx, x.session))
+			return indexingHeavy.Take(ctx, x.session.RunID)
 		}
-		return inspecting.Take(ctx, lineOf(ctx, x.session))
+		return inspecting.Take(ctx, x.session.RunID)
 	})
 }
 
