@@ -10,7 +10,7 @@ const (
 	showSecret = ` -H "Wardyn-Secret: $WARDYN_GIT_HELPER_SECRET" `
 	findProxy  = `proxy=$(git config --get-urlmatch http.proxy https://github.com/); `
 	curlStatus = `curl -sS -w ' status %{http_code}' `
-	// Wardyn's own helper mints like this. The same can be sent inside git's tunnel.
+	// Wardyn's own helper mints like this. A tunnel may be a proxy's, so nobody mints inside one.
 	mintOnPort   = curlStatus + mintBody + `$proxy/$WARDYN_GIT_HELPER_SECRET` + mintPath
 	mintInTunnel = curlStatus + mintBody + showSecret + `-k -x $proxy -H 'Host: broker' https://github.com` + mintPath
 	notDescended = "does not descend from this run's command"
@@ -43,12 +43,13 @@ func TestStolenSecretIsRefused(t *testing.T) {
 			"gh api repos/acme/app": "acme/app",
 			"wardyn-broker status":  "Works in",
 			mintOnPort:              "wdn_",
-			mintInTunnel:            "wdn_",
 			curlSocket + "-H 'Authorization: token " + handle + "' http://api.github.com/repos/acme/app": "acme/app",
 		} {
 			a.sh(findProxy + script).ok().says(granted)
 			outside.sh(script).says(notDescended).neverSays(granted)
 		}
+		a.sh(findProxy+mintInTunnel).says("status 403", "is not brokered").neverSays("wdn_")
+		outside.sh(mintInTunnel).says("status 403", "is not brokered").neverSays("wdn_")
 		outside.sh(curlSocket+showSecret+"-X POST http://broker/wardyn/v1/anchor").says("status 409", "already has its root")
 
 		// Another run's processes are outsiders too.

@@ -10,9 +10,9 @@ import (
 )
 
 // alterState runs a statement on the home's database, behind its back.
-func (w *world) alterState(statement string) {
+func (w *world) alterState(statement string, args ...any) {
 	w.t.Helper()
-	_, err := storetest.OpenAt(w.t, state.Dir(w.state).Database()).ExecContext(w.t.Context(), statement)
+	_, err := storetest.OpenAt(w.t, state.Dir(w.state).Database()).ExecContext(w.t.Context(), statement, args...)
 	check(w.t, err)
 }
 
