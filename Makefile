@@ -11,7 +11,7 @@ LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Vers
 
 include packages.mk
 
-.PHONY: build fuzz bench demo docs test test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
+.PHONY: build fuzz bench demo docs test test-race test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -42,9 +42,21 @@ demo: build
 	@scripts/install-packages git bubblewrap jq
 	@scripts/demo
 
+WITH_RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go
+END_TO_END := WARDYN_TEST_BIN=$(CURDIR)/bin go test -count=1 -parallel 4 -timeout 30m ./test/e2e
+# The end-to-end tests in which a home does most at once.
+BUSIEST := Race|PassesOnce|Killed|Leak|Stale|Cascades|CutRunsOff|CutOffReply|Webhook|Prepared|PushAndOpen
+
 test: build .tools/octokit
 	@scripts/install-packages git git-lfs bubblewrap curl gcc gh libc6-dev jq
-	CGO_ENABLED=1 go test -race -count=1 -timeout 15m ./...
+	$(WITH_RACE) test -race -count=1 -p 3 $$(go list ./... | grep -v /test/e2e)
+	$(END_TO_END)
+	@$(MAKE) --no-print-directory test-race RACE='$(BUSIEST)'
+
+# End-to-end tests on a home that has the race detector. RACE is a regular expression for them.
+test-race: build .tools/octokit
+	$(WITH_RACE) build -race -ldflags '$(LDFLAGS)' -o .build/race/ ./cmd/wardyn-broker
+	WARDYN_TEST_HOME=$(CURDIR)/.build/race/wardyn-broker $(END_TO_END) -run '$(RACE)'
 
 # The tests that need a real server.
 test-servers: build .tools/gitea test-browser test-containers test-install

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -157,9 +158,10 @@ func TestOneLoopingGrantStarvesNoOther(t *testing.T) {
 		agents = append(agents, w.start("--sandbox", "none", "--grant", w.grant("--repo acme/app")))
 	}
 	w.hub.api("PUT", "/_fakehub/limits", `{"core":900}`)
+	// Each has a page size of its own, since identical reads would share one request.
 	reads := func(a *agent, count int) func() result {
-		return a.begin(fmt.Sprintf(`h=$(%s); %s -o /dev/null -w '%%{http_code}\n' -H "Authorization: token $h" 'http://api.github.com/repos/acme/app/issues?page=[1-%d]'`,
-			printHandle, curlSocket, count))
+		return a.begin(fmt.Sprintf(`h=$(%s); %s -o /dev/null -w '%%{http_code}\n' -H "Authorization: token $h" 'http://api.github.com/repos/acme/app/issues?per_page=%d&page=[1-%d]'`,
+			printHandle, curlSocket, slices.Index(agents, a)+1, count))
 	}
 	if statuses := reads(agents[0], 700)().stdout; strings.Count(statuses, "200") < 500 || !strings.Contains(statuses, "429") {
 		t.Fatalf("alone, the looper got %d of 700", strings.Count(statuses, "200"))

@@ -3,24 +3,23 @@
 package e2e
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
-	"slices"
 	"testing"
 )
 
 // binDir holds the programs under test, laid out as in bin/. homeProgram is
-// the wardyn-broker that becomes the home: under -race it is built with it.
+// the wardyn-broker that becomes the home, which may have the race detector.
 var binDir, homeProgram string
 
 func TestMain(m *testing.M) {
-	// WARDYN_TEST_BIN names programs that are already built or installed.
+	// WARDYN_TEST_BIN names programs that are already built or installed, and WARDYN_TEST_HOME another home.
 	if binDir = os.Getenv("WARDYN_TEST_BIN"); binDir != "" {
-		homeProgram = filepath.Join(binDir, "wardyn-broker")
+		homeProgram = cmp.Or(os.Getenv("WARDYN_TEST_HOME"), filepath.Join(binDir, "wardyn-broker"))
 		os.Exit(m.Run())
 	}
 	dir, err := os.MkdirTemp("", "wardyn-bin")
@@ -47,10 +46,6 @@ func build(dir string) error {
 		{"make", "-s", "bin/upstream/gh"},
 		{"cp", "-R", "bin/upstream", dir},
 		{"env", "CGO_ENABLED=0", "go", "build", "-o", dir + "/", "./cmd/...", "./test/fakehub/cmd/fakehub"},
-	}
-	if info, _ := debug.ReadBuildInfo(); slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"}) {
-		homeProgram = filepath.Join(dir, "race", "wardyn-broker")
-		steps = append(steps, []string{"go", "build", "-race", "-o", homeProgram, "./cmd/wardyn-broker"})
 	}
 	for _, step := range steps {
 		cmd := exec.Command(step[0], step[1:]...)
