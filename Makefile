@@ -11,7 +11,7 @@ LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Vers
 
 include packages.mk
 
-.PHONY: build fuzz bench demo docs test test-race test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
+.PHONY: build cross fuzz bench demo docs test test-race test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -44,17 +44,21 @@ demo: build
 
 WITH_RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go
 END_TO_END := WARDYN_TEST_BIN=$(CURDIR)/bin go test -count=1 -parallel 4 -timeout 30m ./test/e2e
+# Their long tables and property tests take minutes under the race detector.
+LONG_PACKAGES := /(gitproto|sandbox|wallet|graphql|guard|fakehub)$$
 # The end-to-end tests in which a home does most at once.
 BUSIEST := Race|PassesOnce|Killed|Leak|Stale|Cascades|CutRunsOff|CutOffReply|Webhook|Prepared|PushAndOpen
 
 test: build .tools/octokit
 	@scripts/install-packages git git-lfs bubblewrap curl gcc gh libc6-dev jq
-	$(WITH_RACE) test -race -count=1 -p 3 $$(go list ./... | grep -v /test/e2e)
+	$(WITH_RACE) test -race -count=1 $$(go list ./... | grep -Ev '$(LONG_PACKAGES)|/e2e')
+	go test -count=1 -p 3 $$(go list ./... | grep -E '$(LONG_PACKAGES)')
 	$(END_TO_END)
 	@$(MAKE) --no-print-directory test-race RACE='$(BUSIEST)'
 
-# End-to-end tests on a home that has the race detector. RACE is a regular expression for them.
+# What make test runs without the race detector. RACE is a regular expression for some end-to-end tests alone.
 test-race: build .tools/octokit
+	$(if $(RACE),,$(WITH_RACE) test -race -count=1 $$(go list ./... | grep -E '$(LONG_PACKAGES)'))
 	$(WITH_RACE) build -race -ldflags '$(LDFLAGS)' -o .build/race/ ./cmd/wardyn-broker
 	WARDYN_TEST_HOME=$(CURDIR)/.build/race/wardyn-broker $(END_TO_END) -run '$(RACE)'
 
@@ -110,8 +114,11 @@ bench: build
 	@scripts/install-packages git bubblewrap
 	go run ./test/bench --run '$(BENCH)'
 
-# Unoptimised, which is quicker. For Linux, only the packages that differ there.
+# Checks that the other platforms compile. Unoptimised, which is quicker; for Linux, only the packages that differ there.
 COMPILE_ARM64 := GOARCH=arm64 go build -gcflags='all=-N -l -dwarf=false'
+cross:
+	GOOS=darwin $(COMPILE_ARM64) ./cmd/...
+	GOOS=linux $(COMPILE_ARM64) ./internal/attest ./internal/sandbox
 
 TEST_TAGS := servers,spire,soak,live
 
@@ -119,8 +126,6 @@ lint: .tools/lint
 	@scripts/install-packages shellcheck
 	go vet -tags $(TEST_TAGS) ./...
 	.tools/lint/bin/golangci-lint run --build-tags $(TEST_TAGS)
-	GOOS=darwin $(COMPILE_ARM64) ./cmd/...
-	GOOS=linux $(COMPILE_ARM64) ./internal/attest ./internal/sandbox
 	shellcheck .ci/run scripts/*
 	go mod tidy -diff
 
