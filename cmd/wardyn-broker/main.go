@@ -2,13 +2,30 @@
 package main
 
 import (
+	"context"
+	"fmt"
 	"os"
 
+	"github.com/wardyn-broker/wardyn-broker/internal/attest/svid"
 	"github.com/wardyn-broker/wardyn-broker/internal/cli"
+	"github.com/wardyn-broker/wardyn-broker/internal/mintroute"
 	"github.com/wardyn-broker/wardyn-broker/internal/sandbox"
 )
 
 func main() {
 	sandbox.Init()
+	if len(os.Args) == 4 && os.Args[1] == mintroute.FetchSVIDArg {
+		os.Exit(printSVID(os.Args[2], os.Args[3]))
+	}
 	os.Exit(cli.Main(os.Args[1:]))
+}
+
+func printSVID(id, audience string) (status int) {
+	token, _, err := svid.Address(os.Getenv(svid.EnvSocket)).FetchJWT(context.Background(), id, audience)
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		return 1
+	}
+	fmt.Print(token.Reveal())
+	return 0
 }

@@ -15,7 +15,6 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/wardyn-broker/wardyn-broker/internal/attest/svid"
 	"github.com/wardyn-broker/wardyn-broker/internal/inert"
 	"github.com/wardyn-broker/wardyn-broker/internal/secret"
 	"github.com/wardyn-broker/wardyn-broker/internal/unixsock"
@@ -42,7 +41,6 @@ type Client struct {
 	// base may hold the secret as its path, so no error quotes it.
 	base            string
 	secret          secret.Secret
-	workloadAPI     svid.Address
 	approvalTimeout time.Duration
 	transport       *http.Transport
 	inRun           bool
@@ -53,7 +51,6 @@ type Client struct {
 func NewClient(getenv func(string) string) (*Client, error) {
 	c := &Client{
 		secret:          secret.New(strings.TrimSpace(getenv(EnvSecret))),
-		workloadAPI:     svid.Address(getenv(svid.EnvSocket)),
 		approvalTimeout: defaultApprovalTimeout,
 		inRun:           getenv(EnvRun) != "",
 		transport:       &http.Transport{DisableKeepAlives: true},

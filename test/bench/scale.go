@@ -32,6 +32,11 @@ func (w *world) crowd(size int) (runs crowd) {
 	for range busyClients {
 		w.api("POST", "repos/acme/app/issues", object{"title": "Padded", "body": strings.Repeat("Some text. ", 350)})
 	}
+	for _, variable := range w.env { // a home follows its operator's proxy and CAs
+		if name, value, _ := strings.Cut(variable, "="); name == "https_proxy" || strings.HasPrefix(name, "SSL_CERT_") {
+			check(os.Setenv(name, value))
+		}
+	}
 	ctx, dir := context.Background(), state.Dir(w.root+"/state")
 	home := control.Local(dir)
 	home.Passive()
