@@ -32,8 +32,8 @@ func (c *Client) callWithSVID(ctx context.Context, path string, request []byte) 
 	return c.call(ctx, http.MethodPost, path, request, token)
 }
 
-// FetchSVIDArg, followed by an ID and an audience, makes wardyn-broker print its
-// caller's JWT-SVID for those, or on stderr why there is none.
+// FetchSVIDArg makes wardyn-broker print its caller's JWT-SVID for the ID and
+// the audience that follow, or on stderr why there is none.
 const FetchSVIDArg = "--fetch-jwt-svid"
 
 // fetchSVID leaves the Workload API to wardyn-broker. Linking gRPC would slow
