@@ -51,6 +51,8 @@ func endure(t *testing.T, runs, requests int) {
 			return len(folders) == 1 && home.metric("wardyn_live_runs") == 1
 		})
 	}
+	// Each key's mirror appears in the background, or at the latest with a push.
+	long.sh("git commit -q --allow-empty -m long; git push -q origin HEAD:refs/heads/long").ok()
 	work(0, max(runs/10, 2), requests/10)
 	before := home.holdings(long, scratch)
 	work(max(runs/10, 2), runs, requests-requests/10)

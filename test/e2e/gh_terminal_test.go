@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
 	"github.com/creack/pty"
 )
@@ -17,6 +19,14 @@ func (w *world) runOnTerminal(script, prompt, keys string, flags ...string) resu
 	check(w.t, err)
 	defer terminal.Close()
 	const whereIsTheCursor = "\x1b[6n"
+	// A prompt drops what is typed while it asks where the cursor is, so the keys come again.
+	startTyping := sync.OnceFunc(func() {
+		go func() {
+			for failed := error(nil); failed == nil; time.Sleep(500 * time.Millisecond) {
+				_, failed = fmt.Fprint(terminal, keys)
+			}
+		}()
+	})
 	var screen string
 	for chunk, answered := make([]byte, 4096), 0; err == nil; {
 		var n int
@@ -26,8 +36,7 @@ func (w *world) runOnTerminal(script, prompt, keys string, flags ...string) resu
 			fmt.Fprint(terminal, "\x1b[30;100R")
 		}
 		if strings.Contains(screen, prompt) {
-			fmt.Fprint(terminal, keys)
-			keys = ""
+			startTyping()
 		}
 	}
 	_ = cmd.Wait() // the status says how it ended
