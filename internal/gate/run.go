@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/policy"
+	"github.com/wardyn-broker/wardyn-broker/internal/share"
 	"github.com/wardyn-broker/wardyn-broker/internal/wallet"
 )
 
@@ -75,6 +76,7 @@ func (p *passage) Hold(ctx context.Context, repo policy.Repo, exclusive bool) er
 	switch {
 	case err == nil:
 		p.held, p.letGo = &want, letGo
+		share.Hurry(ctx)
 	case ctx.Err() != nil:
 		err = errors.New("another push or merge in this repository has not finished")
 	}

@@ -75,15 +75,18 @@ func (h *holdings) take(ctx context.Context, n int64, mayUseLane bool) error {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	wasHeavy := h.isHeavy()
-	if h.needs += n; !h.isHeavy() || h.inLane {
+	if h.needs += n; !h.isHeavy() {
+		return nil
+	}
+	if !wasHeavy {
+		n = h.needs
+	}
+	h.workOn(ctx, n)
+	if h.hurried.Store(true); h.inLane {
 		return nil
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, maxMemoryWait, errNoMemory)
 	defer cancel()
-	if !wasHeavy {
-		h.share.awaitGrowth(ctx)
-		h.share.heavy.Add(1)
-	}
 	return h.await(ctx, mayUseLane)
 }
 
@@ -152,8 +155,6 @@ func (r Request) FreeMemory() {
 		if r.inLane {
 			s.leaveLane()
 		}
-		s.heavy.Add(-1)
-		s.growing.nudge()
 	}
 	r.needs, r.pooled, r.inLane = 0, 0, false
 }

@@ -19,7 +19,10 @@ const (
 )
 
 // CountRefusal reports whether a refusal that counts for n is within the owner's allowance.
-func (s *Share) CountRefusal(n int) bool { return s.refusals.AllowN(time.Now(), min(n, refusalBurst)) }
+func (s *Share) CountRefusal(n int) bool {
+	s.spend(refusalWork)
+	return s.refusals.AllowN(time.Now(), min(n, refusalBurst))
+}
 
 // Pause slows an owner that is past its allowance of refusals. It does not end
 // when the caller hangs up, or hanging up would be the way round it.

@@ -48,9 +48,8 @@ type Share struct {
 	owner string
 	used  time.Time // under the home's mu
 
-	// inFlight counts its requests, working those that have had their turn, and heavy those that hold memory.
-	inFlight, working, heavy atomic.Int32
-	starting, growing        line
+	inFlight atomic.Int32
+	turns    turns
 	// held is its part of the pool, under the memory's mu.
 	held int64
 	// placeForLane is full while one of its requests has the lane, or is in the queue for it.
@@ -71,7 +70,7 @@ func (h *Home) Of(owner string) *Share {
 	if s == nil {
 		h.sweep(now)
 		s = &Share{
-			home: h, owner: owner, starting: newLine(), growing: newLine(), placeForLane: make(chan struct{}, 1),
+			home: h, owner: owner, turns: turns{door: make(line, 1), work: make(line, 1)}, placeForLane: make(chan struct{}, 1),
 			requests: rate.NewLimiter(requestRate, requestBurst),
 			refusals: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst), filings: rate.NewLimiter(rate.Every(refusalEvery), refusalBurst),
 			changes: rate.NewLimiter(rate.Every(changeEvery), changeBurst), calls: make(chan struct{}, aFew),
@@ -109,7 +108,8 @@ type Request struct {
 }
 
 type holdings struct {
-	share *Share
+	share   *Share
+	hurried atomic.Bool
 
 	mu sync.Mutex
 	// needs is all the memory that it has asked for, and pooled what it has of the pool.
@@ -152,6 +152,7 @@ func (s *Share) Admit(ctx context.Context) (Request, *policy.Refusal) {
 	own, all := s.inFlight.Add(1), s.home.inFlight.Add(1)
 	if own > maxInFlight || all > maxAtHome && own > aFew {
 		s.leave()
+		s.awaitTurn(ctx, requestWork)
 		if own > maxInFlight {
 			return Request{}, Busy("this caller has more than %d requests in flight", maxInFlight)
 		}
@@ -161,8 +162,9 @@ func (s *Share) Admit(ctx context.Context) (Request, *policy.Refusal) {
 		s.leave()
 		return Request{}, Busy("this request ended while it waited for its turn")
 	}
-	s.awaitTurn(ctx)
-	s.working.Add(1)
+	if own > 1 {
+		s.awaitStart(ctx)
+	}
 	return Request{ctx, &holdings{share: s}}, nil
 }
 
@@ -175,8 +177,6 @@ func (s *Share) leave() {
 func (r Request) End() {
 	r.freeDisk()
 	r.FreeMemory()
-	r.share.working.Add(-1)
-	r.share.starting.nudge()
 	r.share.leave()
 }
 

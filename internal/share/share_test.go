@@ -24,13 +24,6 @@ func admit(t *testing.T, h *Home, owner string) Request {
 	return r
 }
 
-// withProcessors makes the processors look idle or overrun.
-func withProcessors(t *testing.T, waiting uint64) {
-	was := processorUse
-	t.Cleanup(func() { processorUse = was })
-	processorUse = func() (uint64, uint64) { return 1, waiting }
-}
-
 func timed(do func()) time.Duration {
 	start := time.Now()
 	do()
@@ -38,59 +31,30 @@ func timed(do func()) time.Duration {
 }
 
 func TestRequestsInFlight(t *testing.T) {
-	withProcessors(t, 0)
-	h := New(t.TempDir())
-	var last Request
-	for owner := range maxAtHome / maxInFlight {
-		for range maxInFlight {
-			last = admit(t, h, strconv.Itoa(owner))
+	synctest.Test(t, func(t *testing.T) {
+		h := New(t.TempDir())
+		var last Request
+		for owner := range maxAtHome / maxInFlight {
+			for range maxInFlight {
+				last = admit(t, h, strconv.Itoa(owner))
+			}
 		}
-	}
-	for range aFew {
-		admit(t, h, "newcomer")
-	}
-	for owner, want := range map[string]string{"0": "this caller has more than 256", "newcomer": "the home has more than 4096"} {
-		if _, refusal := h.Of(owner).Admit(t.Context()); refusal == nil || !strings.Contains(refusal.Error(), want) {
-			t.Errorf("%s got %v", owner, refusal)
+		for range aFew {
+			admit(t, h, "newcomer")
 		}
-	}
-	if last.End(); h.inFlight.Load() != maxAtHome+aFew-1 {
-		t.Errorf("%d are counted", h.inFlight.Load())
-	}
-}
-
-func TestAnOwnerIsHeldBackOnlyForOthers(t *testing.T) {
-	for name, c := range map[string]struct {
-		company bool
-		waiting uint64
-		held    bool
-	}{"alone": {false, 1000, false}, "idle processors": {true, 0, false}, "others wait": {true, 1000, true}} {
-		t.Run(name, func(t *testing.T) {
-			withProcessors(t, c.waiting)
-			synctest.Test(t, func(t *testing.T) {
-				h := New(t.TempDir())
-				if c.company {
-					admit(t, h, "other")
-				}
-				busy := func() { _ = Take(admit(t, h, "busy"), 1<<20) }
-				if took := timed(func() {
-					for range 32 {
-						busy()
-					}
-				}); took > 0 != c.held {
-					t.Errorf("32 requests took %v", took)
-				}
-				if took := timed(func() { _ = Take(admit(t, h, "other"), 1<<20) }); took > 0 {
-					t.Errorf("the other waited %v", took)
-				}
-			})
-		})
-	}
+		for owner, want := range map[string]string{"0": "this caller has more than 256", "newcomer": "the home has more than 4096"} {
+			if _, refusal := h.Of(owner).Admit(t.Context()); refusal == nil || !strings.Contains(refusal.Error(), want) {
+				t.Errorf("%s got %v", owner, refusal)
+			}
+		}
+		if last.End(); h.inFlight.Load() != maxAtHome+aFew-1 {
+			t.Errorf("%d are counted", h.inFlight.Load())
+		}
+	})
 }
 
 // Requests take memory in steps, so each may hold a part and need more.
 func TestMemoryIsBoundedAndEveryRequestEnds(t *testing.T) {
-	withProcessors(t, 0)
 	synctest.Test(t, func(t *testing.T) {
 		const requests, steps, largest = 200, 3, 40 << 20
 		h, random := New(t.TempDir()), rand.New(rand.NewPCG(1, 2))
@@ -114,14 +78,13 @@ func TestMemoryIsBoundedAndEveryRequestEnds(t *testing.T) {
 		}
 		all.Wait()
 		synctest.Wait()
-		if h.memory.free != poolMemory || len(h.memory.lane) > 0 || h.Of("0").heavy.Load() != 0 {
+		if h.memory.free != poolMemory || len(h.memory.lane) > 0 {
 			t.Errorf("afterwards %d bytes are free, and %d are in the lane", h.memory.free, len(h.memory.lane))
 		}
 	})
 }
 
 func TestAGreedyOwnerLeavesMemoryAndTakesTurns(t *testing.T) {
-	withProcessors(t, 0)
 	synctest.Test(t, func(t *testing.T) {
 		h := New(t.TempDir())
 		var all sync.WaitGroup
@@ -185,7 +148,6 @@ func TestASlowSenderHoldsNoMemory(t *testing.T) {
 }
 
 func TestWhatStreamsInIsCounted(t *testing.T) {
-	withProcessors(t, 0)
 	synctest.Test(t, func(t *testing.T) {
 		h := New(t.TempDir())
 		r := admit(t, h, "run")

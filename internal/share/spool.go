@@ -88,8 +88,8 @@ func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([
 		return nil, err
 	}
 	defer spool.close()
-	inTurn := counter(func(int64) error {
-		h.share.awaitTurn(ctx)
+	inTurn := counter(func(n int64) error {
+		h.workOn(ctx, n)
 		return nil
 	})
 	if _, err = spool.Write(start); err == nil {

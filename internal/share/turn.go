@@ -3,39 +3,88 @@ package share
 import (
 	"context"
 	"runtime"
-	"runtime/metrics"
+	"sync"
 	"time"
 )
 
-// Go's scheduler shares the processors by goroutine, which favours whoever
-// sends most at once. So an owner with work under way holds back its next piece,
-// but only while others are calling too and the processors are all taken.
+// Go's scheduler shares the processors by goroutine, which favours whoever sends
+// most at once, and on busy processors every request is late. So while others are
+// calling too, an owner's work is spaced out to take only a portion of them.
 const (
 	// companyTime is how long after its last request an owner counts as calling.
 	companyTime = 5 * time.Second
-	lookEvery   = time.Millisecond
-	// These bound the wait at the head of a line: the work under way may only be waiting for the forge.
-	maxStartWait, maxGrowWait = 25 * time.Millisecond, 500 * time.Millisecond
+	// portion is the divisor: an owner gets an eighth.
+	portion = 8
+	// headStart is how much unused time an owner can save up, for a burst.
+	headStart = 25 * time.Millisecond
 )
 
-// awaitTurn comes before each request, and each part of a large body.
-func (s *Share) awaitTurn(ctx context.Context) {
-	if s.working.Load() >= aFew && s.home.hasCompany() {
-		s.starting.wait(ctx, maxStartWait, func() bool {
-			_, waiting := processorUse()
-			return s.working.Load() >= aFew && waiting >= processors()
-		})
+// Go cannot time a goroutine, so work is reckoned. byteWork is for each byte
+// that is spooled, and for each of a heavy request's need.
+const (
+	requestWork = 500 * time.Microsecond
+	refusalWork = time.Millisecond
+	byteWork    = 3 * time.Nanosecond
+)
+
+// turns lets an owner's pieces of work start one by one, in order. Each goes
+// whole, and the next waits until that has been paid for.
+type turns struct {
+	// New requests come through door one at a time, so those under way finish first.
+	door, work line
+
+	mu   sync.Mutex
+	next time.Time
+}
+
+// line is full while someone is at its head.
+type line chan struct{}
+
+// atHead calls do when those before have had their turns, unless ctx ends first.
+func (l line) atHead(ctx context.Context, do func()) {
+	select {
+	case l <- struct{}{}:
+		defer func() { <-l }()
+		do()
+	case <-ctx.Done():
 	}
 }
 
-// awaitGrowth is for a request that turns out to be heavy. One of those can keep a processor for long.
-func (s *Share) awaitGrowth(ctx context.Context) {
-	if s.heavy.Load() > 0 && s.home.hasCompany() {
-		s.growing.wait(ctx, maxGrowWait, func() bool {
-			running, waiting := processorUse()
-			return s.heavy.Load() > 0 && running+waiting >= processors()
-		})
+func (s *Share) awaitStart(ctx context.Context) {
+	if s.home.hasCompany() {
+		s.turns.door.atHead(ctx, func() { s.awaitTurn(ctx, requestWork) })
 	}
+}
+
+// awaitTurn returns when work may start, or when ctx has ended.
+func (s *Share) awaitTurn(ctx context.Context, work time.Duration) {
+	s.turns.work.atHead(ctx, func() {
+		for wait := s.turns.wait(); wait > 0 && s.home.hasCompany(); wait = s.turns.wait() {
+			select {
+			case <-time.After(min(wait, companyTime)):
+			case <-ctx.Done():
+				return
+			}
+		}
+		s.spend(work)
+	})
+}
+
+// spend puts off the owner's next turn, for work that does not wait.
+func (s *Share) spend(work time.Duration) {
+	if !s.home.hasCompany() {
+		return
+	}
+	s.turns.mu.Lock()
+	defer s.turns.mu.Unlock()
+	owed := max(time.Until(s.turns.next), -headStart)
+	s.turns.next = time.Now().Add(owed + work*portion/time.Duration(runtime.GOMAXPROCS(0)))
+}
+
+func (t *turns) wait() time.Duration {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return time.Until(t.next)
 }
 
 func (h *Home) hasCompany() bool {
@@ -44,40 +93,19 @@ func (h *Home) hasCompany() bool {
 	return time.Since(h.switched) < companyTime
 }
 
-// processors counts at least two, since the goroutine that asks is itself running.
-func processors() uint64 { return uint64(max(runtime.GOMAXPROCS(0), 2)) }
-
-var processorUse = func() (running, waiting uint64) {
-	samples := []metrics.Sample{{Name: "/sched/goroutines/running:goroutines"}, {Name: "/sched/goroutines/runnable:goroutines"}}
-	metrics.Read(samples)
-	return samples[0].Value.Uint64(), samples[1].Value.Uint64()
-}
-
-// line lets its waiters go one by one, in order.
-type line struct{ head, nudged chan struct{} }
-
-func newLine() line { return line{make(chan struct{}, 1), make(chan struct{}, 1)} }
-
-// wait returns once the caller is at the head, and blocked is false or has been true for atMost.
-func (l line) wait(ctx context.Context, atMost time.Duration, blocked func() bool) {
-	select {
-	case l.head <- struct{}{}:
-		defer func() { <-l.head }()
-	case <-ctx.Done():
-		return
-	}
-	for start := time.Now(); blocked() && time.Since(start) < atMost; {
-		select {
-		case <-l.nudged:
-		case <-time.After(lookEvery):
-		}
+// workOn comes before a request works on n bytes.
+func (h *holdings) workOn(ctx context.Context, n int64) {
+	if work := time.Duration(n) * byteWork; h.hurried.Load() {
+		h.share.spend(work)
+	} else {
+		h.share.awaitTurn(ctx, work)
 	}
 }
 
-// nudge has the head of the line look again.
-func (l line) nudge() {
-	select {
-	case l.nudged <- struct{}{}:
-	default:
+// Hurry says that ctx's request holds what other owners may be waiting for. It
+// waits for no more turns; its owner's later requests make up for that.
+func Hurry(ctx context.Context) {
+	if h := holdingsOf(ctx); h != nil {
+		h.hurried.Store(true)
 	}
 }

@@ -19,11 +19,12 @@ type benchmark struct {
 }
 
 var (
-	only    = pflag.String("run", "", "run the benchmarks whose names match `REGEXP`")
-	binDir  = pflag.String("bin", "bin", "the `FOLDER` with the built programs")
-	verbose = pflag.BoolP("verbose", "v", false, "also print each step")
-	profile = pflag.String("profile", "", "save CPU profiles of the home in `FOLDER`")
-	keep    = pflag.Bool("keep", false, "keep each scratch folder, with fakehub's request log")
+	only       = pflag.String("run", "", "run the benchmarks whose names match `REGEXP`")
+	abuseNames = pflag.String("abuse", "", "of the bad neighbours, run those whose names match `REGEXP`")
+	binDir     = pflag.String("bin", "bin", "the `FOLDER` with the built programs")
+	verbose    = pflag.BoolP("verbose", "v", false, "also print each step")
+	profile    = pflag.String("profile", "", "save CPU profiles of the home in `FOLDER`")
+	keep       = pflag.Bool("keep", false, "keep each scratch folder, with fakehub's request log")
 )
 
 func main() {

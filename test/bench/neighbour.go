@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -25,12 +26,16 @@ const (
 	farIssue, nearIssue = "/repos/acme/app/issues/1", "/repos/acme/app/issues/2"
 )
 
-// readFlood breaks no limit, and is as greedy as that allows.
-var readFlood = neighbour.Abuse{Name: "250 clients reading", Clients: 250, Want: "200 ", Requests: func() func(int) neighbour.Request {
-	return func(n int) neighbour.Request {
-		return neighbour.API(http.MethodGet, fmt.Sprint("/repos/acme/app/issues/", 3+n%98), "")
-	}
-}}
+var abuses = append(slices.Clone(neighbour.Abuses), readFlood(1), readFlood(4), readFlood(250))
+
+// readFlood breaks no limit. One client alone never waits for a turn.
+func readFlood(clients int) neighbour.Abuse {
+	return neighbour.Abuse{Name: fmt.Sprint(clients, " clients reading"), Clients: clients, Want: "200 ", Requests: func() func(int) neighbour.Request {
+		return func(n int) neighbour.Request {
+			return neighbour.API(http.MethodGet, fmt.Sprint("/repos/acme/app/issues/", 3+n%98), "")
+		}
+	}}
+}
 
 // badNeighbour times a sandbox's reads while another run misbehaves, and in
 // the quiet just before. That run has no broker to hold it back.
@@ -61,11 +66,16 @@ func badNeighbour(w *world) {
 		return result.P99
 	}
 	measure := func() [2]time.Duration {
-		return [2]time.Duration{p99(farIssue, 3, 3*time.Second), p99(nearIssue, 1, time.Second)}
+		return [2]time.Duration{p99(farIssue, 3, 3*time.Second), p99(nearIssue, 1, 2*time.Second)}
 	}
+	// The forge's first answers are slow to make, and that is not the home's doing.
+	good.time("gh api --silent '" + neighbour.LargeRead + "'")
 	measure()
 	usual := measure()
-	for _, abuse := range append(slices.Clone(neighbour.Abuses), readFlood) {
+	for _, abuse := range abuses {
+		if !regexp.MustCompile(*abuseNames).MatchString(abuse.Name) {
+			continue
+		}
 		ctx, endRun := context.WithCancel(context.Background())
 		peak := neighbour.WatchMemory(w.homePID())
 		stop := w.misbehave(abuse.Name, w.rogueBroker(ctx))
@@ -104,8 +114,7 @@ const abuseCommand = "abuse"
 func runAbuse(name string) {
 	var target neighbour.Target
 	check(json.NewDecoder(os.Stdin).Decode(&target))
-	all := append(slices.Clone(neighbour.Abuses), readFlood)
-	abuse := all[slices.IndexFunc(all, func(a neighbour.Abuse) bool { return a.Name == name })]
+	abuse := abuses[slices.IndexFunc(abuses, func(a neighbour.Abuse) bool { return a.Name == name })]
 	outcome, stop := abuse.Start(target)
 	fmt.Println()
 	must(io.Copy(io.Discard, os.Stdin))

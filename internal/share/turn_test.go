@@ -1,0 +1,112 @@
+package share
+
+import (
+	"bytes"
+	"context"
+	"runtime"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// stretched is how long the turns for so much work take.
+func stretched(work time.Duration) time.Duration {
+	return work * portion / time.Duration(runtime.GOMAXPROCS(0))
+}
+
+// inCompany runs test on a home at which another owner has just called.
+func inCompany(t *testing.T, test func(t *testing.T, h *Home)) {
+	synctest.Test(t, func(t *testing.T) {
+		h := New(t.TempDir())
+		admit(t, h, "other").End()
+		test(t, h)
+	})
+}
+
+// spendAhead makes owner's next turn come in a second.
+func spendAhead(h *Home, owner string) { h.Of(owner).turns.next = time.Now().Add(time.Second) }
+
+func TestWorkIsSpacedOutOnlyForOthers(t *testing.T) {
+	const pieces, size = 200, 1 << 20
+	for name, c := range map[string]struct {
+		work  time.Duration
+		piece func(t *testing.T, h *Home)
+	}{
+		"requests": {requestWork, func(t *testing.T, h *Home) { admit(t, h, "busy") }},
+		"memory": {size * byteWork, func(t *testing.T, h *Home) {
+			r := admit(t, h, "busy")
+			defer r.End()
+			_ = Take(r, size)
+		}},
+		"bodies": {(size - maxUnspooled) * byteWork, func(t *testing.T, h *Home) {
+			r := admit(t, h, "busy")
+			defer r.End()
+			_, _ = ReadAll(r, bytes.NewReader(make([]byte, size)), size, size, 0)
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			inCompany(t, func(t *testing.T, h *Home) {
+				all := func() {
+					for range pieces {
+						c.piece(t, h)
+					}
+				}
+				least, most := stretched((pieces-2)*c.work)-headStart, stretched(pieces*c.work)
+				if took := timed(all); took < min(least, companyTime) || took > most {
+					t.Errorf("it took %v, want %v to %v", took, least, most)
+				}
+				if took := timed(func() { _ = Take(admit(t, h, "other"), size) }); took > 0 {
+					t.Errorf("the other waited %v", took)
+				}
+				time.Sleep(companyTime)
+				h.Forget("busy")
+				if took := timed(all); took > 0 {
+					t.Errorf("alone it took %v", took)
+				}
+			})
+		})
+	}
+}
+
+func TestWhatWaitsForNoTurn(t *testing.T) {
+	inCompany(t, func(t *testing.T, h *Home) {
+		large := admit(t, h, "busy")
+		_ = Take(large, 1<<20)
+		locking := admit(t, h, "busy")
+		Hurry(locking)
+		spendAhead(h, "busy")
+		spendAhead(h, "lone")
+		gone, hangUp := context.WithCancel(t.Context())
+		hangUp()
+		for name, do := range map[string]func(){
+			"an owner's only request": func() { _ = Take(admit(t, h, "lone"), lightMemory) },
+			"one that holds memory":   func() { _ = Take(large, 1<<20) },
+			"one that holds a lock":   func() { _ = Take(locking, 1<<20) },
+			"one that has ended":      func() { h.Of("busy").awaitStart(gone) },
+		} {
+			if took := timed(do); took > 0 {
+				t.Errorf("%s waited %v", name, took)
+			}
+		}
+		if took, want := timed(func() { admit(t, h, "busy") }), time.Second+2*stretched((1<<20)*byteWork); took != want {
+			t.Errorf("the next request waited %v, want %v", took, want)
+		}
+	})
+}
+
+func TestWorkUnderWayGoesBeforeNewRequests(t *testing.T) {
+	inCompany(t, func(t *testing.T, h *Home) {
+		begun := admit(t, h, "busy")
+		spendAhead(h, "busy")
+		var queued sync.WaitGroup
+		for range 100 {
+			queued.Go(func() { admit(t, h, "busy") })
+		}
+		synctest.Wait()
+		if took := timed(func() { _ = Take(begun, 1<<20) }); took != time.Second+stretched(requestWork) {
+			t.Errorf("it waited %v", took)
+		}
+		queued.Wait()
+	})
+}
