@@ -7,6 +7,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -183,11 +184,46 @@ func TestLongHeadsGiveWay(t *testing.T) {
 			t.Errorf("%d of %d are open", open, len(callers))
 		}
 		dial().ask("GET /run/"+strings.Repeat("x", 16<<10), 0).hears(t, "200")
-
-		lines := dial()
-		fmt.Fprint(lines, "GET / HTTP/1.1\r\nHost: h\r\n", strings.Repeat("A: b\r\n", maxHeaderLines+1), "\r\n")
-		lines.hears(t, `431 {"message":"wardyn: refused (limit): this request has more than 200 header lines`)
 	})
+}
+
+func TestHeaderLines(t *testing.T) {
+	head := func(lines int, end string) string {
+		return "POST /run HTTP/1.1" + end + "Host: h" + end + "Content-Length: 1000" + end + strings.Repeat("A: b"+end, lines-1)
+	}
+	const refusal = "wardyn: refused (limit): this request has more than 200 header lines"
+	body := strings.Repeat("x\n", 500)
+	for name, c := range map[string]struct {
+		sent string
+		want []string
+	}{
+		"at the limit":         {head(maxHeaderLines, "\r\n") + "\r\n" + body, []string{"200 1000"}},
+		"bare line feeds":      {head(maxHeaderLines, "\n") + "\n" + body, []string{"200 1000"}},
+		"pipelined":            {strings.Repeat(head(maxHeaderLines, "\r\n")+"\r\n"+body, 5), slices.Repeat([]string{"200 1000"}, 5)},
+		"one more":             {head(maxHeaderLines+1, "\r\n") + "\r\n" + body, []string{refusal}},
+		"with no end":          {head(maxHeaderLines+1, "\n"), []string{"431 " + refusal}},
+		"after another":        {head(1, "\r\n") + "\r\n" + body + "\r\n" + head(5000, "\r\n"), []string{"200 1000", "431 " + refusal}},
+		"read ahead, so whole": {head(1, "\r\n") + "\r\n" + body + head(maxHeaderLines+1, "\n") + "\n" + body, []string{"200 1000", refusal}},
+	} {
+		for _, piece := range []int{1, 7, 1100, 1 << 20} {
+			t.Run(fmt.Sprint(name, " in pieces of ", piece), func(t *testing.T) {
+				synctest.Test(t, func(t *testing.T) {
+					sender, start := serve(t)(), time.Now()
+					go func() {
+						for part := range slices.Chunk([]byte(c.sent), piece) {
+							_, _ = sender.Write(part) // a refusal closes the connection
+						}
+					}()
+					for _, want := range c.want {
+						sender.hears(t, want)
+					}
+					if time.Since(start) > lingerTime {
+						t.Errorf("the answer took %v", time.Since(start))
+					}
+				})
+			})
+		}
+	}
 }
 
 func TestAReaderThatTakesNothingIsCutOff(t *testing.T) {

@@ -7,7 +7,7 @@ import (
 	"container/list"
 	"crypto/tls"
 	"fmt"
-	"io"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"sync"
@@ -35,8 +35,14 @@ const (
 	maxUnproven  = 4 << 20
 	// requestWeight is what a stranger's request counts for, however short it is.
 	requestWeight = 1 << 10
-	crowdedPause  = 500 * time.Millisecond
 )
+
+// pause holds a caller up for about half a second. The time varies, or those
+// that came together would come back together.
+func pause() {
+	const least = 250 * time.Millisecond
+	time.Sleep(least + rand.N(2*least))
+}
 
 var errCrowded = policy.Refuse(policy.RuleLimit, "more than %d connections have shown no credential, and this was the oldest", maxStrangers)
 
@@ -130,6 +136,7 @@ type conn struct {
 	multiplexed   atomic.Bool
 	// quiet is set while it is plain HTTP on which nothing has been answered.
 	quiet atomic.Bool
+	head  headLines
 
 	// These are under the listener's mu.
 	place  *list.Element
@@ -140,6 +147,12 @@ type conn struct {
 
 func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	if c.head.tooMany(p[:n]) {
+		pause()
+		c.tell(http.StatusRequestHeaderFieldsTooLarge, errHeaderLines)
+		c.Close()
+		return 0, net.ErrClosed
+	}
 	c.charge(n)
 	return n, err
 }
@@ -153,7 +166,7 @@ func (c *conn) charge(n int) {
 		bulkiest.Close()
 	}
 	if crowded {
-		time.Sleep(crowdedPause)
+		pause()
 	}
 }
 
@@ -186,12 +199,18 @@ func (c *conn) claim(owner string, multiplexed bool) {
 
 // turnAway closes a stranger, and tells it why if it can understand.
 func (c *conn) turnAway() {
-	if c.quiet.Load() && c.SetWriteDeadline(time.Now().Add(grace)) == nil {
-		text := errCrowded.Error() + "\n"
-		_, _ = io.WriteString(c.Conn, fmt.Sprintf("HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s",
-			http.StatusTooManyRequests, http.StatusText(http.StatusTooManyRequests), len(text), text)) // it may be gone
+	if c.quiet.Load() {
+		c.tell(http.StatusTooManyRequests, errCrowded)
 	}
 	c.Close()
+}
+
+// tell answers on plain HTTP, where the server has no reply under way.
+func (c *conn) tell(status int, refusal *policy.Refusal) {
+	if text := refusal.Error() + "\n"; c.SetWriteDeadline(time.Now().Add(grace)) == nil {
+		_, _ = fmt.Fprintf(c.Conn, "HTTP/1.1 %d %s\r\nConnection: close\r\nContent-Type: text/plain\r\nContent-Length: %d\r\n\r\n%s",
+			status, http.StatusText(status), len(text), text) // it may be gone
+	}
 }
 
 func (c *conn) Close() error {

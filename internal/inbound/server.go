@@ -5,13 +5,7 @@ import (
 	"net"
 	"net/http"
 	"time"
-
-	"github.com/wardyn-broker/wardyn-broker/internal/policy"
 )
-
-const maxHeaderLines = 200
-
-var errHeaderLines = policy.Refuse(policy.RuleLimit, "this request has more than %d header lines", maxHeaderLines)
 
 type connKey struct{}
 
@@ -46,6 +40,7 @@ func follow(served net.Conn, state http.ConnState) {
 		return
 	}
 	_, plain := served.(*conn)
+	c.head.expect(plain && (state == http.StateNew || state == http.StateIdle))
 	switch c.quiet.Store(plain && state == http.StateNew); {
 	case state == http.StateActive && c.known.Load():
 		c.settle(true)
@@ -58,6 +53,7 @@ type guarded struct{ handler http.Handler }
 
 func (g guarded) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if c := connOf(r); c != nil {
+		c.head.expect(false) // the server reports no state for a head that it had read ahead
 		c.charge(requestWeight)
 	}
 	if r.ContentLength != 0 {

@@ -34,12 +34,15 @@ var Abuses = []Abuse{
 	{"idle connections", 3000, "refused (limit): more than 1024 connections have shown no credential", func() func(int) Request {
 		return always(Request{Raw: "GET / HTTP/1.1\r\n"})
 	}},
-	{"endless headers", 500, HungUp, func() func(int) Request {
+	{"endless headers", 500, "refused (limit): this request has more than 200 header lines", func() func(int) Request {
 		var head strings.Builder
 		for n := int64(0); head.Len() < 60_000; n++ {
 			head.WriteString(strconv.FormatInt(n, 36) + ":\n")
 		}
 		return always(Request{Raw: "GET / HTTP/1.1\r\n" + head.String()})
+	}},
+	{"long headers", 500, HungUp, func() func(int) Request {
+		return always(Request{Raw: "GET / HTTP/1.1\r\nLong: " + strings.Repeat("x", 60_000)})
 	}},
 	{"gzip bombs", 32, "refused (limit): this fetch's request unzips to more than 100 times its size", func() func(int) Request {
 		member := Gzip(bytes.Repeat([]byte(Packet("have "+strings.Repeat("1", 40)+"\n")), 20_000))
