@@ -17,7 +17,7 @@ import (
 // fixture has the operator's key for acme/*, and a run for acme/app.
 type fixture struct {
 	*Wallet
-	t   *testing.T
+	t   testing.TB
 	key Key
 	run string
 }
@@ -29,7 +29,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func newFixture(t *testing.T) fixture {
+func newFixture(t testing.TB) fixture {
 	ctx := t.Context()
 	db := storetest.Open(t)
 	v := must(vault.Open(ctx, db, secret.Random()))
