@@ -11,7 +11,7 @@ LDFLAGS := -s -w -X github.com/wardyn-broker/wardyn-broker/internal/version.Vers
 
 include packages.mk
 
-.PHONY: build cross fuzz bench demo docs test test-race test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
+.PHONY: build cross fuzz bench demo docs test test-race test-replies test-servers test-browser test-containers test-install test-live test-spire test-all soak lint clean
 
 build: bin/upstream/gh
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/... ./test/fakehub/cmd/fakehub
@@ -43,11 +43,12 @@ demo: build
 	@scripts/demo
 
 WITH_RACE := CGO_ENABLED=1 GORACE=atexit_sleep_ms=0 go
-END_TO_END := WARDYN_TEST_BIN=$(CURDIR)/bin go test -count=1 -parallel 4 -timeout 30m ./test/e2e
+PROGRAMS = bin
+END_TO_END = WARDYN_TEST_BIN=$(CURDIR)/$(PROGRAMS) go test -count=1 -parallel 4 -timeout 30m ./test/e2e
 # Their long tables and property tests take minutes under the race detector.
 LONG_PACKAGES := /(gitproto|sandbox|wallet|graphql|guard|fakehub)$$
 # The end-to-end tests in which a home does most at once.
-BUSIEST := Race|PassesOnce|Killed|Leak|Stale|Cascades|CutRunsOff|CutOffReply|Webhook|Prepared|PushAndOpen
+BUSIEST := Race|PassesOnce|Killed|Leak|Stale|Cascades|CutRunsOff|CutOffReply|Webhook|Prepared|PushAndOpen|TheTap|Echoed
 
 test: build .tools/octokit
 	@scripts/install-packages git git-lfs bubblewrap curl gcc gh libc6-dev jq
@@ -59,8 +60,16 @@ test: build .tools/octokit
 # What make test runs without the race detector. RACE is a regular expression for some end-to-end tests alone.
 test-race: build .tools/octokit
 	$(if $(RACE),,$(WITH_RACE) test -race -count=1 $$(go list ./... | grep -E '$(LONG_PACKAGES)'))
-	$(WITH_RACE) build -race -ldflags '$(LDFLAGS)' -o .build/race/ ./cmd/wardyn-broker
+	$(WITH_RACE) build -race -tags tap -ldflags '$(LDFLAGS)' -o .build/race/ ./cmd/wardyn-broker
 	WARDYN_TEST_HOME=$(CURDIR)/.build/race/wardyn-broker $(END_TO_END) -run '$(RACE)'
+
+# The end-to-end tests with a tap in every home, so that all its replies are searched for keys.
+test-replies: PROGRAMS = .build/tap
+test-replies: build .tools/octokit
+	@scripts/install-packages git git-lfs bubblewrap curl gh jq
+	rm -rf $(PROGRAMS) && mkdir -p .build && cp -R bin $(PROGRAMS)
+	go build -tags tap -ldflags '$(LDFLAGS)' -o $(PROGRAMS)/ ./cmd/wardyn-broker
+	$(END_TO_END)
 
 # The tests that need a real server.
 test-servers: build .tools/gitea test-browser test-containers test-install
@@ -120,7 +129,7 @@ cross:
 	GOOS=darwin $(COMPILE_ARM64) ./cmd/...
 	GOOS=linux $(COMPILE_ARM64) ./internal/attest ./internal/sandbox
 
-TEST_TAGS := servers,spire,soak,live
+TEST_TAGS := servers,spire,soak,live,tap
 
 lint: .tools/lint
 	@scripts/install-packages shellcheck

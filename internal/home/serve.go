@@ -145,7 +145,7 @@ func takeLock(ctx context.Context, dir state.Dir, listens bool) (*flock.Flock, e
 }
 
 func serveOn(listener net.Listener, handler http.Handler) *http.Server {
-	server := inbound.NewServer(handler, maxHeader)
+	server := inbound.NewServer(tapped(handler), maxHeader)
 	server.HTTP2 = &http.HTTP2Config{
 		SendPingTimeout: control.PingAfter, PingTimeout: control.PingAfter, MaxReadFrameSize: maxFrame,
 		MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,

@@ -22,6 +22,8 @@ var limitBenchmarks = []benchmark{{"neighbour", badNeighbour}, {"growth", growth
 const (
 	// forgeTime is a quick answer from a forge close by. GitHub's take longer.
 	forgeTime = 20 * time.Millisecond
+	// stretch is how long each p99 is measured for.
+	stretch = 4 * time.Second
 	// Only the first of these issues takes forgeTime.
 	farIssue, nearIssue = "/repos/acme/app/issues/1", "/repos/acme/app/issues/2"
 )
@@ -30,7 +32,7 @@ var abuses = append(slices.Clone(neighbour.Abuses), readFlood(1), readFlood(4), 
 
 // readFlood breaks no limit. One client alone never waits for a turn.
 func readFlood(clients int) neighbour.Abuse {
-	return neighbour.Abuse{Name: fmt.Sprint(clients, " clients reading"), Clients: clients, Want: "200 ", Requests: func() func(int) neighbour.Request {
+	return neighbour.Abuse{Name: fmt.Sprint("reads, ", clients, " at once"), Clients: clients, Want: "200 ", Requests: func() func(int) neighbour.Request {
 		return func(n int) neighbour.Request {
 			return neighbour.API(http.MethodGet, fmt.Sprint("/repos/acme/app/issues/", 3+n%98), "")
 		}
@@ -38,7 +40,7 @@ func readFlood(clients int) neighbour.Abuse {
 }
 
 // badNeighbour times a sandbox's reads while another run misbehaves, and in
-// the quiet just before. That run has no broker to hold it back.
+// the quiet before the first abuse. That run has no broker to hold it back.
 func badNeighbour(w *world) {
 	upstream := w.replayingUpstream()
 	replay := upstream.Config.Handler
@@ -65,13 +67,15 @@ func badNeighbour(w *world) {
 		check(json.Unmarshal([]byte(good.output("./bench %s %s", loadCommand, w.write("work/load.json", string(must(json.Marshal(spec)))))), &result))
 		return result.P99
 	}
-	measure := func() [2]time.Duration {
-		return [2]time.Duration{p99(farIssue, 3, 3*time.Second), p99(nearIssue, 1, 2*time.Second)}
+	// The slower forge is timed as an abuse begins and once it has settled, and the worse counts.
+	measure := func(during time.Duration) [2]time.Duration {
+		first, instant := p99(farIssue, 3, during), p99(nearIssue, 1, during)
+		return [2]time.Duration{max(first, p99(farIssue, 3, during)), instant}
 	}
 	// The forge's first answers are slow to make, and that is not the home's doing.
 	good.time("gh api --silent '" + neighbour.LargeRead + "'")
-	measure()
-	usual := measure()
+	measure(time.Second)
+	usual := measure(stretch)
 	for _, abuse := range abuses {
 		if !regexp.MustCompile(*abuseNames).MatchString(abuse.Name) {
 			continue
@@ -79,7 +83,7 @@ func badNeighbour(w *world) {
 		ctx, endRun := context.WithCancel(context.Background())
 		peak := neighbour.WatchMemory(w.homePID())
 		stop := w.misbehave(abuse.Name, w.rogueBroker(ctx))
-		beside := measure()
+		beside := measure(stretch)
 		counts := stop()
 		endRun()
 		w.report(abuse.Name+", p99", usual[0], beside[0], "%.2fx the time; %s; peak %d MB", ratio(beside[0], usual[0]), counts, peak()/1e6)

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"compress/zlib"
+	"debug/buildinfo"
 	"encoding/base64"
 	"encoding/pem"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
@@ -58,6 +60,22 @@ func TestTheSearchFindsAPlantedCanary(t *testing.T) {
 			t.Errorf("the search misses %s: %q", path, found)
 		}
 	}
+}
+
+// The broker blanks the credential that a request carried, so another one gets through.
+func TestTheTapSeesAReplyThatNoOnePrints(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "app")
+	if program, err := buildinfo.ReadFile(homeProgram); err != nil || !slices.Contains(program.Settings, debug.BuildSetting{Key: "-tags", Value: "tap"}) {
+		t.Skip("this home has no tap")
+	}
+	w.hub.api("POST", "repos/acme/app/issues", `{"title":"`+w.hub.PAT+`"}`)
+	w.run("gh api --silent repos/acme/app/issues/1").ok()
+	w.do("stop").ok()
+	if found := w.hub.secrets.findInReplies(w.replies); len(found) != 1 || !strings.Contains(found[0], "/issues/1") {
+		t.Errorf("the search finds %q", found)
+	}
+	check(t, os.Remove(w.replies))
 }
 
 // echo makes the forge repeat the credential of each request for path, in one place.

@@ -40,5 +40,6 @@ func (w *world) runOnTerminal(script, prompt, keys string, flags ...string) resu
 		}
 	}
 	_ = cmd.Wait() // the status says how it ended
+	w.noSecretIn(script, screen)
 	return result{t: w.t, command: script, stdout: screen, status: cmd.ProcessState.ExitCode()}
 }

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+
+	"github.com/wardyn-broker/wardyn-broker/test/tap"
 )
 
 // canaries finds a world's secrets in any text. It shares no code with the
@@ -97,8 +99,23 @@ func (c *canaries) findInFiles(folders ...string) (found []string, searched int)
 	return found, searched
 }
 
+// findInReplies says which replies hold a secret, of those that a tap has copied to path.
+func (c *canaries) findInReplies(path string) (found []string) {
+	copied, _ := os.ReadFile(path) // a home without a tap makes no file
+	for reply := range strings.SplitSeq(string(copied), tap.Separator) {
+		if name := c.find(reply); name != "" {
+			request, _, _ := strings.Cut(reply, "\n")
+			found = append(found, "the reply to "+request+" holds "+name)
+		}
+	}
+	return found
+}
+
 func (w *world) noSecretIn(where, text string) {
 	w.t.Helper()
+	if w.hub == nil {
+		return
+	}
 	if name := w.hub.secrets.find(text); name != "" {
 		w.t.Errorf("%s holds %s", where, name)
 	}

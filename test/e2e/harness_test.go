@@ -16,6 +16,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/wardyn-broker/wardyn-broker/test/tap"
 )
 
 // patience bounds every wait. It is no timing: only a hang reaches it.
@@ -27,6 +29,8 @@ type world struct {
 	hub *hub
 	// root holds everything. home is $HOME, and state the broker's state folder.
 	root, home, state string
+	// replies is where a home that was built with a tap copies its replies.
+	replies string
 	// dir is where commands run: at first a checkout of acme/app.
 	dir string
 	env []string
@@ -58,7 +62,8 @@ func bareWorld(t *testing.T) *world {
 		rw.WriteHeader(http.StatusBadGateway)
 	}))
 	t.Cleanup(tripwire.Close)
-	w.env = append(w.env, "https_proxy="+tripwire.URL)
+	w.replies = t.TempDir() + "/replies"
+	w.env = append(w.env, "https_proxy="+tripwire.URL, tap.EnvFile+"="+w.replies)
 	w.hub = startHub(t, w.root+"/hub")
 	t.Cleanup(func() {
 		w.broker("stop").ok()
@@ -67,6 +72,9 @@ func bareWorld(t *testing.T) *world {
 			t.Errorf("the home's log:\n%s", log)
 		}
 		w.noSecretInFiles()
+		for _, leak := range w.hub.secrets.findInReplies(w.replies) {
+			t.Error(leak)
+		}
 	})
 	return w
 }
@@ -127,7 +135,7 @@ func (w *world) with(t *testing.T, env ...string) *world {
 	return &other
 }
 
-// broker runs wardyn-broker, and fails the test if its output holds a secret.
+// broker runs wardyn-broker.
 func (w *world) broker(args ...string) result {
 	w.t.Helper()
 	return w.brokerWithInput("", args...)
@@ -135,9 +143,7 @@ func (w *world) broker(args ...string) result {
 
 func (w *world) brokerWithInput(stdin string, args ...string) result {
 	w.t.Helper()
-	r := w.exec(stdin, filepath.Join(binDir, "wardyn-broker"), args...)
-	w.noSecretIn(r.command, r.output())
-	return r
+	return w.exec(stdin, filepath.Join(binDir, "wardyn-broker"), args...)
 }
 
 // run runs a shell script, with -e, in a run of its own.
@@ -160,7 +166,15 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
+// exec runs a program, and fails the test if its output holds a secret.
 func (w *world) exec(stdin, program string, args ...string) result {
+	w.t.Helper()
+	r := w.execShowingKeys(stdin, program, args...)
+	w.noSecretIn(r.command, r.output())
+	return r
+}
+
+func (w *world) execShowingKeys(stdin, program string, args ...string) result {
 	w.t.Helper()
 	var stdout, stderr strings.Builder
 	cmd := w.command(program, args...)

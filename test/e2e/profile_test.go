@@ -79,7 +79,7 @@ func TestClaudeProfile(t *testing.T) {
 		t.Errorf("the user's files were\n%s\nand are\n%s", before, after)
 	}
 	w.runAgent("claude", refreshClaude("second")).ok()
-	w.sh(`cat ~/.claude/.credentials.json`).says("second", "mcpOAuth")
+	w.execShowingKeys("", "cat", w.home+"/.claude/.credentials.json").says("second", "mcpOAuth")
 	w.write(w.home+"/.claude/settings.json", `{"model": "sonnet"}`)
 	w.runAgent("claude", `cat ~/.claude/settings.json`).ok().says("sonnet", "mine", "allowAllUnixSockets")
 

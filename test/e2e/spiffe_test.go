@@ -136,7 +136,7 @@ func TestHomeItselfDemandsTheJWTSVID(t *testing.T) {
 	token := w.do("principal add bea").line()
 	w.grant("--to bea --can use,view --repo acme/app --spiffe-id " + agentID)
 	home := func(token, path, flags string) result {
-		return w.sh(fmt.Sprintf("curl -sS --unix-socket %s/%s -H 'Authorization: Bearer %s' -H 'Wardyn-Run-Token: %[3]s' %s http://home%s",
+		return w.execShowingKeys("", "sh", "-c", fmt.Sprintf("curl -sS --unix-socket %s/%s -H 'Authorization: Bearer %s' -H 'Wardyn-Run-Token: %[3]s' %s http://home%s",
 			w.state, "public.sock", token, flags, path))
 	}
 	var run struct {

@@ -90,7 +90,7 @@ func (w *world) hasSecretsOf(fixture string) {
 	w.t.Helper()
 	for line := range strings.Lines(readFile(w.t, fixture+"/secrets.sha256")) {
 		name, want, _ := strings.Cut(strings.TrimSpace(line), " ")
-		revealed := w.exec("", filepath.Join(binDir, "wardyn-broker"), "key", "reveal", name).ok().stdout
+		revealed := w.execShowingKeys("", filepath.Join(binDir, "wardyn-broker"), "key", "reveal", name).ok().stdout
 		if got := fmt.Sprintf("%x", sha256.Sum256([]byte(revealed))); got != want {
 			w.t.Errorf("key %s has another secret", name)
 		}

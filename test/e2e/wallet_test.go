@@ -190,7 +190,7 @@ func TestCapabilityMatrix(t *testing.T) {
 				{"key add mine" + upstream, "add"},
 				{"key remove work", "remove"},
 			} {
-				r := holder.exec(owner.hub.PAT, binDir+"/wardyn-broker", strings.Fields(verb.args)...)
+				r := holder.execShowingKeys(owner.hub.PAT, binDir+"/wardyn-broker", strings.Fields(verb.args)...)
 				allowed := slices.Contains(strings.Fields(verb.by), can)
 				r.must((r.status == 0) == allowed, fmt.Sprintf("allowed to be %v", allowed))
 				yields := allowed && verb.args == "key reveal work"

@@ -1,0 +1,7 @@
+//go:build tap
+
+package home
+
+import "github.com/wardyn-broker/wardyn-broker/test/tap"
+
+var tapped = tap.Replies
