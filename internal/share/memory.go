@@ -81,7 +81,7 @@ func (h *holdings) take(ctx context.Context, n int64, mayUseLane bool) error {
 	if !wasHeavy {
 		n = h.needs
 	}
-	h.workOn(ctx, n)
+	h.begin(ctx, time.Duration(n)*memoryWork)
 	if h.hurried.Store(true); h.inLane {
 		return nil
 	}

@@ -32,9 +32,9 @@ type Home struct {
 	mu     sync.Mutex
 	shares map[string]*Share
 	swept  time.Time
-	// latest made the last request, and switched is when that last changed hands.
-	latest   *Share
-	switched time.Time
+	// latest made the last request, and otherCalled is when anyone else last made one.
+	latest      *Share
+	otherCalled time.Time
 }
 
 // New returns a home that keeps large bodies in nameless files in spoolDir.
@@ -77,8 +77,8 @@ func (h *Home) Of(owner string) *Share {
 		}
 		h.shares[owner] = s
 	}
-	if h.latest != s && h.latest != nil && now.Sub(h.latest.used) < companyTime {
-		h.switched = now
+	if h.latest != s && h.latest != nil {
+		h.otherCalled = h.latest.used
 	}
 	s.used, h.latest = now, s
 	return s

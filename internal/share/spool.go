@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 )
 
 // A large body waits on disk while it arrives and while it leaves, so that the
@@ -89,7 +90,7 @@ func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([
 	}
 	defer spool.close()
 	inTurn := counter(func(n int64) error {
-		h.workOn(ctx, n)
+		h.begin(ctx, time.Duration(n)*spoolWork)
 		return nil
 	})
 	if _, err = spool.Write(start); err == nil {

@@ -19,12 +19,13 @@ const (
 	headStart = 25 * time.Millisecond
 )
 
-// Go cannot time a goroutine, so work is reckoned. byteWork is for each byte
-// that is spooled, and for each of a heavy request's need.
+// Go cannot time a goroutine, so work is reckoned.
 const (
 	requestWork = 500 * time.Microsecond
 	refusalWork = time.Millisecond
-	byteWork    = 3 * time.Nanosecond
+	// These are for each byte: one that is spooled, and one of a heavy request's
+	// memory, which the collector must then take back.
+	spoolWork, memoryWork = 3 * time.Nanosecond, 6 * time.Nanosecond
 )
 
 // turns lets an owner's pieces of work start one by one, in order. Each goes
@@ -51,7 +52,7 @@ func (l line) atHead(ctx context.Context, do func()) {
 }
 
 func (s *Share) awaitStart(ctx context.Context) {
-	if s.home.hasCompany() {
+	if s.hasCompany() {
 		s.turns.door.atHead(ctx, func() { s.awaitTurn(ctx, requestWork) })
 	}
 }
@@ -59,9 +60,9 @@ func (s *Share) awaitStart(ctx context.Context) {
 // awaitTurn returns when work may start, or when ctx has ended.
 func (s *Share) awaitTurn(ctx context.Context, work time.Duration) {
 	s.turns.work.atHead(ctx, func() {
-		for wait := s.turns.wait(); wait > 0 && s.home.hasCompany(); wait = s.turns.wait() {
+		for wait := s.turns.wait(); wait > 0 && s.hasCompany(); wait = s.turns.wait() {
 			select {
-			case <-time.After(min(wait, companyTime)):
+			case <-time.After(min(wait, time.Second)):
 			case <-ctx.Done():
 				return
 			}
@@ -72,7 +73,7 @@ func (s *Share) awaitTurn(ctx context.Context, work time.Duration) {
 
 // spend puts off the owner's next turn, for work that does not wait.
 func (s *Share) spend(work time.Duration) {
-	if !s.home.hasCompany() {
+	if !s.hasCompany() {
 		return
 	}
 	s.turns.mu.Lock()
@@ -87,15 +88,19 @@ func (t *turns) wait() time.Duration {
 	return time.Until(t.next)
 }
 
-func (h *Home) hasCompany() bool {
+func (s *Share) hasCompany() bool {
+	h := s.home
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return time.Since(h.switched) < companyTime
+	if h.latest != s {
+		return time.Since(h.latest.used) < companyTime
+	}
+	return time.Since(h.otherCalled) < companyTime
 }
 
-// workOn comes before a request works on n bytes.
-func (h *holdings) workOn(ctx context.Context, n int64) {
-	if work := time.Duration(n) * byteWork; h.hurried.Load() {
+// begin comes before each further piece of a request's work.
+func (h *holdings) begin(ctx context.Context, work time.Duration) {
+	if h.hurried.Load() {
 		h.share.spend(work)
 	} else {
 		h.share.awaitTurn(ctx, work)

@@ -28,18 +28,18 @@ func inCompany(t *testing.T, test func(t *testing.T, h *Home)) {
 func spendAhead(h *Home, owner string) { h.Of(owner).turns.next = time.Now().Add(time.Second) }
 
 func TestWorkIsSpacedOutOnlyForOthers(t *testing.T) {
-	const pieces, size = 200, 1 << 20
+	const pieces, size = 100, 1 << 20
 	for name, c := range map[string]struct {
 		work  time.Duration
 		piece func(t *testing.T, h *Home)
 	}{
 		"requests": {requestWork, func(t *testing.T, h *Home) { admit(t, h, "busy") }},
-		"memory": {size * byteWork, func(t *testing.T, h *Home) {
+		"memory": {size * memoryWork, func(t *testing.T, h *Home) {
 			r := admit(t, h, "busy")
 			defer r.End()
 			_ = Take(r, size)
 		}},
-		"bodies": {(size - maxUnspooled) * byteWork, func(t *testing.T, h *Home) {
+		"bodies": {(size - maxUnspooled) * spoolWork, func(t *testing.T, h *Home) {
 			r := admit(t, h, "busy")
 			defer r.End()
 			_, _ = ReadAll(r, bytes.NewReader(make([]byte, size)), size, size, 0)
@@ -89,7 +89,7 @@ func TestWhatWaitsForNoTurn(t *testing.T) {
 				t.Errorf("%s waited %v", name, took)
 			}
 		}
-		if took, want := timed(func() { admit(t, h, "busy") }), time.Second+2*stretched((1<<20)*byteWork); took != want {
+		if took, want := timed(func() { admit(t, h, "busy") }), time.Second+2*stretched((1<<20)*memoryWork); took != want {
 			t.Errorf("the next request waited %v, want %v", took, want)
 		}
 	})
@@ -108,5 +108,21 @@ func TestWorkUnderWayGoesBeforeNewRequests(t *testing.T) {
 			t.Errorf("it waited %v", took)
 		}
 		queued.Wait()
+	})
+}
+
+func TestWorkWaitsForAsLongAsOthersCall(t *testing.T) {
+	inCompany(t, func(t *testing.T, h *Home) {
+		waiting := admit(t, h, "busy")
+		waiting.share.turns.next = time.Now().Add(time.Hour)
+		go func() {
+			for range 10 {
+				time.Sleep(companyTime / 2)
+				h.Of("other")
+			}
+		}()
+		if took := timed(func() { _ = Take(waiting, 1<<20) }); took != 6*companyTime {
+			t.Errorf("it waited %v", took)
+		}
 	})
 }
