@@ -41,7 +41,9 @@ func (h *home) withinShare(r *http.Request, c wallet.Caller, call func(context.C
 	} else {
 		defer request.End()
 		switch method := strings.TrimPrefix(r.URL.Path, control.ExactPath); {
-		case c.Run == "" || method == string(control.AwaitRequests):
+		case method == string(control.AwaitRequests):
+			err = request.Poll(call)
+		case c.Run == "":
 			err = call(request)
 		default:
 			err = request.Call(method == string(control.StartRun) || method == string(control.CreateGrant), call)

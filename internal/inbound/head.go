@@ -39,7 +39,7 @@ func (h *headLines) tooMany(p []byte) bool {
 			h.inLine = h.inLine || p[0] != '\r'
 		case h.inLine:
 			h.lines, h.inLine = h.lines+1, false
-		case h.lines > 0:
+		default: // even as the first line: the rest of this head may have been read ahead
 			h.counting = false
 		}
 	}

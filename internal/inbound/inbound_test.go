@@ -192,26 +192,30 @@ func TestHeaderLines(t *testing.T) {
 		return "POST /run HTTP/1.1" + end + "Host: h" + end + "Content-Length: 1000" + end + strings.Repeat("A: b"+end, lines-1)
 	}
 	const refusal = "wardyn: refused (limit): this request has more than 200 header lines"
+	const pause = "|" // no piece spans it
 	body := strings.Repeat("x\n", 500)
 	for name, c := range map[string]struct {
 		sent string
 		want []string
 	}{
-		"at the limit":         {head(maxHeaderLines, "\r\n") + "\r\n" + body, []string{"200 1000"}},
-		"bare line feeds":      {head(maxHeaderLines, "\n") + "\n" + body, []string{"200 1000"}},
-		"pipelined":            {strings.Repeat(head(maxHeaderLines, "\r\n")+"\r\n"+body, 5), slices.Repeat([]string{"200 1000"}, 5)},
-		"one more":             {head(maxHeaderLines+1, "\r\n") + "\r\n" + body, []string{refusal}},
-		"with no end":          {head(maxHeaderLines+1, "\n"), []string{"431 " + refusal}},
-		"after another":        {head(1, "\r\n") + "\r\n" + body + "\r\n" + head(5000, "\r\n"), []string{"200 1000", "431 " + refusal}},
-		"read ahead, so whole": {head(1, "\r\n") + "\r\n" + body + head(maxHeaderLines+1, "\n") + "\n" + body, []string{"200 1000", refusal}},
+		"at the limit":               {head(maxHeaderLines, "\r\n") + "\r\n" + body, []string{"200 1000"}},
+		"bare line feeds":            {head(maxHeaderLines, "\n") + "\n" + body, []string{"200 1000"}},
+		"pipelined":                  {strings.Repeat(head(maxHeaderLines, "\r\n")+"\r\n"+body, 5), slices.Repeat([]string{"200 1000"}, 5)},
+		"one more":                   {head(maxHeaderLines+1, "\r\n") + "\r\n" + body, []string{refusal}},
+		"with no end":                {head(maxHeaderLines+1, "\n"), []string{"431 " + refusal}},
+		"after another":              {head(1, "\r\n") + "\r\n" + body + pause + head(5000, "\r\n"), []string{"200 1000", "431 " + refusal}},
+		"read ahead but for its end": {"GET /run HTTP/1.1\r\nHost: h\r\nA: " + strings.Repeat("b", 1100-35-len(head(1, "\r\n"))) + "\r\n\r\n" + head(1, "\r\n") + "\r\n" + body, []string{"200 0", "200 1000"}},
+		"read ahead, so whole":       {head(1, "\r\n") + "\r\n" + body + head(maxHeaderLines+1, "\n") + "\n" + body, []string{"200 1000", refusal}},
 	} {
 		for _, piece := range []int{1, 7, 1100, 1 << 20} {
 			t.Run(fmt.Sprint(name, " in pieces of ", piece), func(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) {
 					sender, start := serve(t)(), time.Now()
 					go func() {
-						for part := range slices.Chunk([]byte(c.sent), piece) {
-							_, _ = sender.Write(part) // a refusal closes the connection
+						for together := range strings.SplitSeq(c.sent, pause) {
+							for part := range slices.Chunk([]byte(together), piece) {
+								_, _ = sender.Write(part) // a refusal closes the connection
+							}
 						}
 					}()
 					for _, want := range c.want {

@@ -81,7 +81,9 @@ func (h *holdings) take(ctx context.Context, n int64, mayUseLane bool) error {
 	if !wasHeavy {
 		n = h.needs
 	}
-	h.begin(ctx, time.Duration(n)*memoryWork)
+	if err := h.begin(ctx, time.Duration(n)*memoryWork); err != nil {
+		return err
+	}
 	if h.hurried.Store(true); h.inLane {
 		return nil
 	}

@@ -20,8 +20,11 @@ const (
 
 // CountRefusal reports whether a refusal that counts for n is within the owner's allowance.
 func (s *Share) CountRefusal(n int) bool {
-	s.spend(refusalWork)
-	return s.refusals.AllowN(time.Now(), min(n, refusalBurst))
+	within := s.refusals.AllowN(time.Now(), min(n, refusalBurst))
+	if within { // the rest are paused, and not recorded
+		s.spend(refusalWork)
+	}
+	return within
 }
 
 // Pause slows an owner that is past its allowance of refusals. It does not end

@@ -48,8 +48,8 @@ type Share struct {
 	owner string
 	used  time.Time // under the home's mu
 
-	inFlight atomic.Int32
-	turns    turns
+	inFlight, polling atomic.Int32
+	turns             turns
 	// held is its part of the pool, under the memory's mu.
 	held int64
 	// placeForLane is full while one of its requests has the lane, or is in the queue for it.
@@ -152,18 +152,14 @@ func (s *Share) Admit(ctx context.Context) (Request, *policy.Refusal) {
 	own, all := s.inFlight.Add(1), s.home.inFlight.Add(1)
 	if own > maxInFlight || all > maxAtHome && own > aFew {
 		s.leave()
-		s.awaitTurn(ctx, requestWork)
 		if own > maxInFlight {
 			return Request{}, Busy("this caller has more than %d requests in flight", maxInFlight)
 		}
 		return Request{}, Busy("the home has more than %d requests in flight", maxAtHome)
 	}
-	if s.requests.Wait(ctx) != nil {
+	if s.requests.Wait(ctx) != nil || s.awaitStart(ctx) != nil {
 		s.leave()
 		return Request{}, Busy("this request ended while it waited for its turn")
-	}
-	if own > 1 {
-		s.awaitStart(ctx)
 	}
 	return Request{ctx, &holdings{share: s}}, nil
 }

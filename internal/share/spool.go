@@ -59,12 +59,25 @@ func (s *spool) close() {
 	s.share.home.spooled.Add(-s.size)
 }
 
-// ErrTooLarge is how ReadAll reports more than its limit.
+// ErrTooLarge is how ReadAll and ReadReply report more than its limit.
 var ErrTooLarge = errors.New("the body is too large")
 
-// ReadAll returns all of r, once ctx's request may use cost bytes of memory for
-// each. length is how many were announced, or negative.
-func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([]byte, error) {
+// ReadAll returns all of a caller's body, once ctx's request may use cost bytes of
+// memory for each. length is how many were announced, or negative.
+func ReadAll(ctx context.Context, body io.Reader, length, limit int64, cost int) ([]byte, error) {
+	return readAll(ctx, body, length, limit, cost, func(h *holdings, work time.Duration) error { return h.begin(ctx, work) })
+}
+
+// ReadReply is ReadAll for a forge's reply. That goes to disk with no wait for
+// turns, since what has come and is unread lies in memory that nothing counts.
+func ReadReply(ctx context.Context, reply io.Reader, length, limit int64, cost int) ([]byte, error) {
+	return readAll(ctx, reply, length, limit, cost, func(h *holdings, work time.Duration) error {
+		h.share.spend(work)
+		return nil
+	})
+}
+
+func readAll(ctx context.Context, r io.Reader, length, limit int64, cost int, pay func(*holdings, time.Duration) error) ([]byte, error) {
 	if length > limit {
 		return nil, ErrTooLarge
 	}
@@ -89,10 +102,7 @@ func ReadAll(ctx context.Context, r io.Reader, length, limit int64, cost int) ([
 		return nil, err
 	}
 	defer spool.close()
-	inTurn := counter(func(n int64) error {
-		h.begin(ctx, time.Duration(n)*spoolWork)
-		return nil
-	})
+	inTurn := counter(func(n int64) error { return pay(h, time.Duration(n)*spoolWork) })
 	if _, err = spool.Write(start); err == nil {
 		_, err = io.CopyBuffer(io.MultiWriter(spool, inTurn), rest, start)
 	}

@@ -42,32 +42,37 @@ type turns struct {
 type line chan struct{}
 
 // atHead calls do when those before have had their turns, unless ctx ends first.
-func (l line) atHead(ctx context.Context, do func()) {
+func (l line) atHead(ctx context.Context, do func() error) error {
 	select {
 	case l <- struct{}{}:
 		defer func() { <-l }()
-		do()
+		return do()
 	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 
-func (s *Share) awaitStart(ctx context.Context) {
-	if s.hasCompany() {
-		s.turns.door.atHead(ctx, func() { s.awaitTurn(ctx, requestWork) })
+// awaitStart is awaitTurn for a new request. An owner's only one, long polls aside, does not wait.
+func (s *Share) awaitStart(ctx context.Context) error {
+	if s.inFlight.Load()-s.polling.Load() <= 1 || !s.hasCompany() {
+		return nil
 	}
+	return s.turns.door.atHead(ctx, func() error { return s.awaitTurn(ctx, requestWork) })
 }
 
-// awaitTurn returns when work may start, or when ctx has ended.
-func (s *Share) awaitTurn(ctx context.Context, work time.Duration) {
-	s.turns.work.atHead(ctx, func() {
+// awaitTurn returns nil when work may start. It fails if ctx ends first, or
+// hanging up would be the way round it.
+func (s *Share) awaitTurn(ctx context.Context, work time.Duration) error {
+	return s.turns.work.atHead(ctx, func() error {
 		for wait := s.turns.wait(); wait > 0 && s.hasCompany(); wait = s.turns.wait() {
 			select {
 			case <-time.After(min(wait, time.Second)):
 			case <-ctx.Done():
-				return
+				return context.Cause(ctx)
 			}
 		}
 		s.spend(work)
+		return nil
 	})
 }
 
@@ -99,12 +104,12 @@ func (s *Share) hasCompany() bool {
 }
 
 // begin comes before each further piece of a request's work.
-func (h *holdings) begin(ctx context.Context, work time.Duration) {
+func (h *holdings) begin(ctx context.Context, work time.Duration) error {
 	if h.hurried.Load() {
 		h.share.spend(work)
-	} else {
-		h.share.awaitTurn(ctx, work)
+		return nil
 	}
+	return h.share.awaitTurn(ctx, work)
 }
 
 // Hurry says that ctx's request holds what other owners may be waiting for. It
@@ -113,4 +118,11 @@ func Hurry(ctx context.Context) {
 	if h := holdingsOf(ctx); h != nil {
 		h.hurried.Store(true)
 	}
+}
+
+// Poll does a call that only waits for news, and so is no work under way.
+func (r Request) Poll(do func(context.Context) error) error {
+	r.share.polling.Add(1)
+	defer r.share.polling.Add(-1)
+	return do(r)
 }

@@ -73,23 +73,24 @@ func TestWhatWaitsForNoTurn(t *testing.T) {
 	inCompany(t, func(t *testing.T, h *Home) {
 		large := admit(t, h, "busy")
 		_ = Take(large, 1<<20)
-		locking := admit(t, h, "busy")
+		locking, replying := admit(t, h, "busy"), admit(t, h, "busy")
 		Hurry(locking)
 		spendAhead(h, "busy")
 		spendAhead(h, "lone")
-		gone, hangUp := context.WithCancel(t.Context())
-		hangUp()
+		polling := admit(t, h, "lone")
 		for name, do := range map[string]func(){
-			"an owner's only request": func() { _ = Take(admit(t, h, "lone"), lightMemory) },
-			"one that holds memory":   func() { _ = Take(large, 1<<20) },
-			"one that holds a lock":   func() { _ = Take(locking, 1<<20) },
-			"one that has ended":      func() { h.Of("busy").awaitStart(gone) },
+			"an owner's only request": func() {
+				_ = polling.Poll(func(context.Context) error { return Take(admit(t, h, "lone"), lightMemory) })
+			},
+			"one that holds memory": func() { _ = Take(large, 1<<20) },
+			"one that holds a lock": func() { _ = Take(locking, 1<<20) },
+			"a forge's reply":       func() { _, _ = ReadReply(replying, bytes.NewReader(make([]byte, maxUnspooled+1<<20)), -1, 1<<30, 0) },
 		} {
 			if took := timed(do); took > 0 {
 				t.Errorf("%s waited %v", name, took)
 			}
 		}
-		if took, want := timed(func() { admit(t, h, "busy") }), time.Second+2*stretched((1<<20)*memoryWork); took != want {
+		if took, want := timed(func() { admit(t, h, "busy") }), time.Second+stretched((1<<20)*(2*memoryWork+spoolWork)); (took - want).Abs() > time.Microsecond {
 			t.Errorf("the next request waited %v, want %v", took, want)
 		}
 	})
@@ -123,6 +124,27 @@ func TestWorkWaitsForAsLongAsOthersCall(t *testing.T) {
 		}()
 		if took := timed(func() { _ = Take(waiting, 1<<20) }); took != 6*companyTime {
 			t.Errorf("it waited %v", took)
+		}
+	})
+}
+
+func TestHangingUpIsNoWayRoundATurn(t *testing.T) {
+	inCompany(t, func(t *testing.T, h *Home) {
+		ctx, hangUp := context.WithCancel(t.Context())
+		r, _ := h.Of("busy").Admit(ctx)
+		spendAhead(h, "busy")
+		time.AfterFunc(time.Millisecond, hangUp)
+		if _, refusal := h.Of("busy").Admit(ctx); refusal == nil {
+			t.Error("a new request was let in")
+		}
+		if _, err := ReadAll(r, bytes.NewReader(make([]byte, 1<<20)), -1, 1<<30, 0); err == nil {
+			t.Error("a body was read")
+		}
+		if Take(r, 1<<20) == nil {
+			t.Error("memory was given")
+		}
+		if r.End(); h.inFlight.Load() != 0 || h.memory.free != poolMemory {
+			t.Errorf("%d are in flight, and %d bytes free", h.inFlight.Load(), h.memory.free)
 		}
 	})
 }

@@ -10,6 +10,10 @@ import (
 	"github.com/wardyn-broker/wardyn-broker/internal/netenv"
 )
 
+// maxUnread is how much of an HTTP/2 reply can lie in memory while its reader is
+// slow. Go's default would let one run's requests in flight hold a gigabyte.
+const maxUnread = 512 << 10
+
 // transports are the ways out under one set of proxy and CA settings.
 type transports struct {
 	settings netenv.Settings
@@ -40,7 +44,7 @@ func newTransports(settings netenv.Settings) *transports {
 	t := &transports{settings, over(&dialer), over(&dialer), over(&guarded)}
 	t.api.ForceAttemptHTTP2 = true
 	// A dead connection is dropped before a read that stalled on it is retried.
-	t.api.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second}
+	t.api.HTTP2 = &http.HTTP2Config{SendPingTimeout: 15 * time.Second, PingTimeout: 10 * time.Second, MaxReceiveBufferPerStream: maxUnread}
 	t.public.Proxy = nil
 	return t
 }

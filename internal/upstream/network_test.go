@@ -2,7 +2,9 @@ package upstream
 
 import (
 	"net/http"
+	"net/http/httptest"
 	"testing"
+	"time"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -39,5 +41,32 @@ func TestEveryKindOfTrafficHonoursTheProxy(t *testing.T) {
 				}
 			}
 		}
+	}
+}
+
+func TestAnUnreadReplyHoldsLittleMemory(t *testing.T) {
+	taken := make(chan int, 1)
+	forge := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		sent, control := 0, http.NewResponseController(w)
+		for err := control.Flush(); err == nil; {
+			_ = control.SetWriteDeadline(time.Now().Add(300 * time.Millisecond)) // without it the test hangs
+			var n int
+			n, err = w.Write(make([]byte, 16<<10))
+			sent += n
+		}
+		taken <- sent
+	}))
+	forge.EnableHTTP2 = true
+	forge.StartTLS()
+	defer forge.Close()
+	api := newTransports(netenv.Settings{}).api
+	api.TLSClientConfig.RootCAs = forge.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs
+	resp, err := (&http.Client{Transport: api}).Get(forge.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if sent := <-taken; resp.ProtoMajor != 2 || sent > 2*maxUnread {
+		t.Errorf("%s took %d KiB", resp.Proto, sent>>10)
 	}
 }

@@ -124,7 +124,7 @@ func (p *Provider) post(ctx context.Context, s *policy.Session, repo string, hea
 
 func readAnswer(ctx context.Context, resp *http.Response) (*answer, error) {
 	limited := quota.TurnedAway(site.GraphQL, resp)
-	raw, err := share.ReadAll(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
+	raw, err := share.ReadReply(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
 	if err == nil {
 		err = share.Take(ctx, valueCost*min(wire.MostValues(raw), maxValues))
 	}

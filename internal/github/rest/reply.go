@@ -89,7 +89,7 @@ const replyCost = 3
 
 func readReply(ctx context.Context, resp *http.Response) ([]byte, error) {
 	defer resp.Body.Close()
-	body, err := share.ReadAll(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
+	body, err := share.ReadReply(ctx, resp.Body, resp.ContentLength, maxReply, replyCost)
 	if errors.Is(err, share.ErrTooLarge) {
 		return nil, policy.Refuse(policy.RuleLimit, "GitHub's reply is larger than %d MiB; ask for less, or for the raw media type", maxReply>>20)
 	}

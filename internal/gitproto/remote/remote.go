@@ -90,7 +90,7 @@ func (r *Remote) Advert(ctx context.Context, service string, v2 bool) (*smart.Ad
 func readAdvert(ctx context.Context, list io.Reader) (*smart.Advert, error) {
 	if policy.IsForwarded(ctx) {
 		const cost = 5 // as it came, as refs, and rebuilt in a buffer that doubles
-		whole, err := share.ReadAll(ctx, list, -1, maxAdvert, cost)
+		whole, err := share.ReadReply(ctx, list, -1, maxAdvert, cost)
 		if err != nil {
 			return nil, err
 		}
