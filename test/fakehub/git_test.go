@@ -2,11 +2,15 @@ package fakehub
 
 import (
 	"crypto/rand"
+	"fmt"
+	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestSmartHTTP(t *testing.T) {
@@ -109,4 +113,18 @@ func TestLFS(t *testing.T) {
 	content, err := os.ReadFile(filepath.Join(other.dir, "a.bin"))
 	c.ok(err)
 	c.equal(string(content), "large")
+}
+
+func TestAPushThatBreaksOffEnds(t *testing.T) {
+	c := start(t)
+	conn, err := net.Dial("tcp", strings.TrimPrefix(c.hub.URL, "http://"))
+	c.ok(err)
+	defer conn.Close()
+	c.ok(conn.SetDeadline(time.Now().Add(time.Minute)))
+	fmt.Fprintf(conn, "POST /acme/app.git/git-receive-pack HTTP/1.1\r\nHost: %s\r\nAuthorization: Bearer %s\r\n"+
+		"Content-Type: application/x-git-receive-pack-request\r\nContent-Length: 350\r\n\r\n00", conn.RemoteAddr(), c.secret)
+	c.ok(conn.(*net.TCPConn).CloseWrite())
+	reply, err := io.ReadAll(conn)
+	c.ok(err)
+	c.equal(strings.Contains(string(reply), "x-git-receive-pack-result"), true)
 }

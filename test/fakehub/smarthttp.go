@@ -87,7 +87,8 @@ func (c *call) runBackend(dir, action string, settings []string) {
 	request.URL.Path = "/" + action
 	request.Header.Del("Authorization")
 	// Package cgi refuses chunked bodies, but git reads one of unknown length to its end.
-	request.TransferEncoding = nil
+	// Told a length, it spins for good if the body breaks off.
+	request.TransferEncoding, request.ContentLength = nil, -1
 	_ = http.NewResponseController(c.w).EnableFullDuplex()
 	backend.ServeHTTP(c.w, request)
 }
