@@ -122,9 +122,13 @@ func FuzzScrub(f *testing.F) {
 	f.Add(`{"security_and_analysis":[],"private":false,"full_name":"a/b","body_html":"href=\"?jwt=\""}`)
 	f.Fuzz(func(t *testing.T, body string) {
 		s := newScrubber(t, "https://mirror.test")
+		// As in scrubReply, the first pass learns what the reply says of each repository.
+		if _, err := s.scrub([]byte(body)); err != nil {
+			return
+		}
 		clean, err := s.scrub([]byte(body))
 		if err != nil {
-			return
+			t.Fatalf("%s fails the second pass: %v", body, err)
 		}
 		once := string(clean.body)
 		if clean, err = s.scrub(clean.body); err != nil {
