@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strings"
+	"unicode/utf8"
 
 	strictjson "github.com/go-json-experiment/json"
 
@@ -45,7 +47,8 @@ func readOf(req *http.Request) (r read, plain bool) {
 	default:
 		return r, false
 	}
-	return r, len(r.id()) < 2*maxRead
+	// JSON spells all bytes that are not UTF-8 alike, so such reads would share an id.
+	return r, len(r.id()) < 2*maxRead && utf8.ValidString(fmt.Sprintln(r.Host, r.RawQuery, r.Header))
 }
 
 // id is the same for two reads only if they ask the same.
