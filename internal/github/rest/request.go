@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/wardyn-broker/wardyn-broker/internal/github/wire"
 )
@@ -49,6 +50,8 @@ func parseQuery(raw string, r reading) (url.Values, error) {
 			return nil, unclassified("the filter %q could tell of a repository outside the grant", name)
 		case len(query[name]) > 1:
 			return nil, unclassified("the query parameter %q is given twice", name)
+		case !utf8.ValidString(query.Get(name)): // an approval could not tell two such values apart
+			return nil, unclassified("the query parameter %q is not UTF-8", name)
 		}
 	}
 	return query, nil

@@ -158,6 +158,7 @@ func TestRefusals(t *testing.T) {
 		{"GET", app + "?callback=f", "", `no query parameter "callback"`},
 		{"GET", app + "?access_token=t", "", `no query parameter "access_token"`},
 		{"GET", app + "/issues?state=open&state=all", "", "given twice"},
+		{"GET", app + "/issues?labels=%FF", "", "not UTF-8"},
 		{"GET", app + "/issues?state=open;page=2", "", "not properly encoded"},
 		{"GET", app + "/issues", `{"state":"all"}`, `no field "state"`},
 		{"POST", app + "/labels?name=x", "{}", `no query parameter "name"`},
