@@ -144,6 +144,9 @@ func takeLock(ctx context.Context, dir state.Dir, listens bool) (*flock.Flock, e
 	return nil, hint.New("another home holds "+dir.Lock()+" and does not answer", "end that wardyn-broker process")
 }
 
+// tapped does nothing, except in a build for the tests: see test/tap.
+var tapped = func(handler http.Handler) http.Handler { return handler }
+
 func serveOn(listener net.Listener, handler http.Handler) *http.Server {
 	server := inbound.NewServer(tapped(handler), maxHeader)
 	server.HTTP2 = &http.HTTP2Config{

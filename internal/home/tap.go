@@ -4,4 +4,4 @@ package home
 
 import "github.com/wardyn-broker/wardyn-broker/test/tap"
 
-var tapped = tap.Replies
+func init() { tapped = tap.Replies }
