@@ -41,10 +41,11 @@ func (s scrubbingOf) RoundTrip(req *http.Request) (*http.Response, error) {
 			values[i] = needles.blankString(value)
 		}
 	}
-	resp.Body = &scrubbedBody{ReadCloser: resp.Body, needles: needles, filter: needles.filterText}
+	// The side band comes first: a needle can run on into a packet's length, and blanking that would end the framing.
 	if isGitResult(resp.Header.Get("Content-Type")) {
 		resp.Body = &scrubbedBody{ReadCloser: resp.Body, needles: needles, filter: (&sideBand{needles: needles}).filter}
 	}
+	resp.Body = &scrubbedBody{ReadCloser: resp.Body, needles: needles, filter: needles.filterText}
 	// Callers read the URL from it, and must not find the credential there.
 	resp.Request = &http.Request{Method: req.Method, URL: req.URL}
 	return resp, nil
