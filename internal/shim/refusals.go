@@ -68,6 +68,9 @@ func refusalOf(args []string) *policy.Refusal {
 	}
 	words := append(commandWords(options), "", "")
 	group := cmp.Or(builtInAliases[words[0]], words[0])
+	if strings.Contains(group, " ") { // one argument is one word, however it was quoted
+		return nil
+	}
 	if hasFlag(options, "--help") || group != "auth" && hasFlag(options, "-h") { // under auth, -h is --hostname
 		return nil
 	}
